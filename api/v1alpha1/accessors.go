@@ -1,0 +1,45 @@
+package v1alpha1
+
+import (
+	"time"
+
+	"k8s.io/utils/ptr"
+)
+
+// The API server fills in every default. These accessors repeat them for objects that have not passed through it.
+
+// Interval is the time between scheduled rotations, or 0 for none.
+func (r CoderAIGatewayKeyRotationSpec) Interval() time.Duration {
+	return seconds(r.IntervalSeconds, 30*24*time.Hour)
+}
+
+// GracePeriod is how long a replaced key stays valid at least.
+func (r CoderAIGatewayKeyRotationSpec) GracePeriod() time.Duration {
+	return seconds(r.GracePeriodSeconds, time.Hour)
+}
+
+// GraceEnd is the earliest time at which a retiring key is deleted.
+func (r CoderAIGatewayKeyRotationSpec) GraceEnd(key CoderAIGatewayKeyRetiring) time.Time {
+	return key.ReplacedAt.Add(r.GracePeriod())
+}
+
+// Deadline is the time at which a retiring key is deleted even if it is in use.
+func (r CoderAIGatewayKeyRotationSpec) Deadline(key CoderAIGatewayKeyRetiring) time.Time {
+	return r.GraceEnd(key).Add(seconds(r.ConsumerWaitSeconds, 24*time.Hour))
+}
+
+// RestartsConsumers reports whether a replaced key rolls the workloads that use the Secret.
+func (s CoderAIGatewayKeySpec) RestartsConsumers() bool { return ptr.Deref(s.RestartConsumers, true) }
+
+// RenewsToken reports whether the operator mints its own token.
+func (s CoderControlPlaneSpec) RenewsToken() bool { return ptr.Deref(s.RenewToken, true) }
+
+// TokenSecretName is the name of the Secret with the operator's working copy of the token.
+func (c *CoderControlPlane) TokenSecretName() string { return c.Name + TokenSecretSuffix }
+
+func seconds(value *int64, fallback time.Duration) time.Duration {
+	if value == nil {
+		return fallback
+	}
+	return time.Duration(*value) * time.Second
+}

@@ -1,0 +1,158 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// CoderControlPlane describes a Coder that already runs, and how the operator logs in to it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=coder
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 238",message="the name may have at most 238 characters, so that <name>-operator-token is a valid Secret name"
+// +kubebuilder:validation:XValidation:rule="self.spec.connectionSecretName != self.metadata.name + '-operator-token'",message="<name>-operator-token is the Secret that the operator writes; give connectionSecretName another name"
+// +kubebuilder:printcolumn:name="URL",type=string,JSONPath=`.status.url`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="User",type=string,JSONPath=`.status.username`
+// +kubebuilder:printcolumn:name="Token Expiry",type=string,JSONPath=`.status.tokenExpiryTime`
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.version`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type CoderControlPlane struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec says how to reach Coder and what the operator may do there.
+	// +required
+	Spec CoderControlPlaneSpec `json:"spec"`
+
+	// Status describes the connection. It holds no token, and nothing derived from one.
+	// +kubebuilder:default={observedGeneration:-1}
+	// +optional
+	Status CoderControlPlaneStatus `json:"status,omitzero"`
+}
+
+// CoderControlPlaneList is a list of CoderControlPlane objects.
+//
+// +kubebuilder:object:root=true
+type CoderControlPlaneList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []CoderControlPlane `json:"items"`
+}
+
+// CoderControlPlaneSpec says how to reach Coder and what the operator may do there.
+type CoderControlPlaneSpec struct {
+	// ConnectionSecretName is a Secret in this namespace with the data keys "url", "token" (of a Coder Owner) and,
+	// for a private certificate authority, "ca.crt". The operator reads it and never writes it. The URL is kept
+	// there so that editing this object cannot send the token elsewhere.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="!format.dns1123Subdomain().validate(self).hasValue()",message="must be a Secret name: lower-case letters, digits, '-' and '.', starting and ending with a letter or digit"
+	// +required
+	ConnectionSecretName string `json:"connectionSecretName"`
+
+	// AIGateway says what the operator may do with AI Gateway keys.
+	// +kubebuilder:default={}
+	// +optional
+	AIGateway CoderControlPlaneAIGateway `json:"aiGateway,omitzero"`
+
+	// RenewToken has the operator mint a token of its own and keep replacing it, because Coder ends an Owner's token
+	// after 7 days. If false, the supplied token is used as it is, and replacing it is up to you.
+	// +kubebuilder:default=true
+	// +optional
+	RenewToken *bool `json:"renewToken,omitempty"`
+
+	// AllowPlainHTTP permits an http:// URL to any host. Loopback, *.svc and *.svc.cluster.local never need it.
+	// +kubebuilder:default=false
+	// +optional
+	AllowPlainHTTP bool `json:"allowPlainHTTP,omitempty"`
+}
+
+// CoderControlPlaneAIGateway says what the operator may do with AI Gateway keys.
+type CoderControlPlaneAIGateway struct {
+	// AllowKeys lets CoderAIGatewayKey objects in this namespace create keys. Deleting keys is always allowed.
+	// +kubebuilder:default=false
+	// +optional
+	AllowKeys bool `json:"allowKeys,omitempty"`
+}
+
+// CoderControlPlaneStatus describes the connection to Coder.
+type CoderControlPlaneStatus struct {
+	// ObservedGeneration is the latest generation that the operator has processed, or -1 before the first.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// ObservedConnectionVersion is the resourceVersion of the connection Secret that the conditions speak of.
+	// +optional
+	ObservedConnectionVersion string `json:"observedConnectionVersion,omitempty"`
+
+	// URL is the address in use.
+	// +optional
+	URL string `json:"url,omitempty"`
+
+	// Version is Coder's version.
+	// +optional
+	Version string `json:"version,omitempty"`
+
+	// DeploymentID identifies the Coder deployment at that address.
+	// +optional
+	DeploymentID string `json:"deploymentID,omitempty"`
+
+	// Username is the Coder user whose token the operator holds.
+	// +optional
+	Username string `json:"username,omitempty"`
+
+	// OperatorAccessReady is true while Coder accepts that token as an Owner's.
+	// +optional
+	OperatorAccessReady bool `json:"operatorAccessReady"`
+
+	// OperatorTokenSecretRef locates the operator's working copy of the token.
+	// +optional
+	OperatorTokenSecretRef *SecretKeyReference `json:"operatorTokenSecretRef,omitempty"`
+
+	// TokenExpiryTime is when that token expires.
+	// +optional
+	TokenExpiryTime *metav1.Time `json:"tokenExpiryTime,omitempty"`
+
+	// UntrackedKeys are the oldest 100 keys in Coder that belong to no CoderAIGatewayKey which this operator sees.
+	// The operator leaves them alone.
+	// +listType=atomic
+	// +optional
+	UntrackedKeys []CoderUntrackedKey `json:"untrackedKeys,omitempty"`
+
+	// UntrackedKeyCount is the number of such keys.
+	// +optional
+	UntrackedKeyCount int32 `json:"untrackedKeyCount,omitempty"`
+
+	// DeletionStartTime is when the operator first saw this object in deletion.
+	// +optional
+	DeletionStartTime *metav1.Time `json:"deletionStartTime,omitempty"`
+
+	// Conditions are Ready, Reconciling and Stalled.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// SecretKeyReference locates a value in a Secret of the same namespace.
+type SecretKeyReference struct {
+	// Name is the name of the Secret.
+	Name string `json:"name"`
+	// Key is the data key.
+	Key string `json:"key"`
+}
+
+// CoderUntrackedKey describes a key in Coder that no object tracks.
+type CoderUntrackedKey struct {
+	// ID is Coder's ID for the key, not the key.
+	ID string `json:"id"`
+	// Name is the key's name in Coder.
+	Name string `json:"name"`
+	// CreatedAt is when Coder created the key.
+	// +optional
+	CreatedAt metav1.Time `json:"createdAt,omitzero"`
+	// EverUsed is true if a gateway has connected with the key.
+	// +optional
+	EverUsed bool `json:"everUsed,omitempty"`
+}

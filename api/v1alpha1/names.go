@@ -1,0 +1,48 @@
+package v1alpha1
+
+// Finalizers.
+const (
+	// KeyFinalizer holds a CoderAIGatewayKey until its keys are gone or a cleanup record names them.
+	KeyFinalizer = "coder.com/ai-gateway-key-cleanup"
+	// ControlPlaneFinalizer holds a CoderControlPlane and its token Secret while keys are being revoked.
+	ControlPlaneFinalizer = "coder.com/control-plane-cleanup"
+)
+
+// Labels.
+const (
+	// ManagedByLabel, with the value Manager, marks all that the operator writes and watches.
+	ManagedByLabel = "app.kubernetes.io/managed-by"
+	// Manager is also the operator's field manager.
+	Manager = "coder-keys"
+	// OperatorTokenLabel marks a token Secret as the operator's. A restore may drop an owner reference, but keeps a label.
+	OperatorTokenLabel = "coder.com/operator-token"
+	// CleanupRecordLabel marks a ConfigMap as a cleanup record.
+	CleanupRecordLabel = "coder.com/cleanup-record"
+)
+
+// Annotations of a key's Secret. They let the operator rebuild a lost status.
+const (
+	KeyIDAnnotation      = "coder.com/ai-gateway-key-id"
+	KeyNameAnnotation    = "coder.com/ai-gateway-key-name"
+	KeyDigestAnnotation  = "coder.com/ai-gateway-key-digest"
+	KeyTriggerAnnotation = "coder.com/ai-gateway-key-trigger"
+	DeploymentAnnotation = "coder.com/deployment-id"
+	// FenceAnnotation changes before an orphan is deleted, so that a late write of that key conflicts.
+	FenceAnnotation = "coder.com/ai-gateway-key-fence"
+	// RetainedByAnnotation stands in for the owner reference under deletionPolicy Retain,
+	// because foreground deletion removes dependents before any finalizer can release them.
+	RetainedByAnnotation = "coder.com/retained-by"
+)
+
+// Data keys.
+const (
+	// KeyData holds the gateway key in a key's Secret.
+	KeyData = "key"
+	// URLData, TokenData and CAData make up a connection Secret and a token Secret.
+	URLData   = "url"
+	TokenData = "token"
+	CAData    = "ca.crt"
+)
+
+// TokenSecretSuffix follows a control plane's name in the name of its token Secret.
+const TokenSecretSuffix = "-operator-token"
