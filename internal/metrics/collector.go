@@ -1,0 +1,145 @@
+package metrics
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/record"
+)
+
+// readTimeout bounds the wait for a cache that is still filling. It is half of Prometheus's default scrape timeout.
+const readTimeout = 5 * time.Second
+
+type collector struct {
+	reader    client.Reader
+	namespace string
+}
+
+// NewCollector derives series from the objects in reader, a cache, at each scrape.
+// A series therefore goes when its object does, and takes no memory between scrapes.
+func NewCollector(reader client.Reader, operatorNamespace string) prometheus.Collector {
+	return collector{reader, operatorNamespace}
+}
+
+func (collector) Describe(out chan<- *prometheus.Desc) {
+	for _, description := range descriptions {
+		out <- description
+	}
+}
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
+	defer cancel()
+
+	var (
+		keys    v1alpha1.CoderAIGatewayKeyList
+		planes  v1alpha1.CoderControlPlaneList
+		records corev1.ConfigMapList
+	)
+	if err := errors.Join(
+		c.reader.List(ctx, &keys, client.UnsafeDisableDeepCopy),
+		c.reader.List(ctx, &planes, client.UnsafeDisableDeepCopy),
+		c.reader.List(ctx, &records, client.UnsafeDisableDeepCopy,
+			client.InNamespace(c.namespace), client.HasLabels{v1alpha1.CleanupRecordLabel}),
+	); err != nil {
+		// Fail the scrape: without their series, objects in trouble would look healthy.
+		out <- prometheus.NewInvalidMetric(condition, fmt.Errorf("listing objects: %w", err))
+		return
+	}
+	for i := range keys.Items {
+		collectKey(out, &keys.Items[i])
+	}
+	for i := range planes.Items {
+		collectControlPlane(out, &planes.Items[i])
+	}
+	for i := range records.Items {
+		collectRecord(out, &records.Items[i], planes.Items)
+	}
+}
+
+func collectKey(out chan<- prometheus.Metric, key *v1alpha1.CoderAIGatewayKey) {
+	s := collectObject(out, v1alpha1.KindKey, key, key.Status.Conditions)
+	s.flag(keySuspended, key.Spec.Suspend)
+	s.gauge(keysRetiring, float64(len(key.Status.RetiringKeys)))
+	s.time(keyNextRotation, key.Status.NextRotationTime)
+	if current := key.Status.CurrentKey; current != nil {
+		s.time(keyIssued, &current.IssuedAt)
+	}
+	if len(key.Status.RetiringKeys) > 0 {
+		oldest := slices.MinFunc(key.Status.RetiringKeys, func(a, b v1alpha1.CoderAIGatewayKeyRetiring) int {
+			return a.ReplacedAt.Compare(b.ReplacedAt.Time)
+		})
+		s.time(keyGraceEnd, &metav1.Time{Time: key.Spec.Rotation.GraceEnd(oldest)})
+		s.time(keyDeadline, &metav1.Time{Time: key.Spec.Rotation.Deadline(oldest)})
+	}
+}
+
+func collectControlPlane(out chan<- prometheus.Metric, plane *v1alpha1.CoderControlPlane) {
+	s := collectObject(out, v1alpha1.KindControlPlane, plane, plane.Status.Conditions)
+	s.time(tokenExpiry, plane.Status.TokenExpiryTime)
+	s.gauge(untrackedKeys, float64(plane.Status.UntrackedKeyCount))
+}
+
+// collectObject sends the series that both kinds have, and returns the subject for the rest.
+func collectObject(out chan<- prometheus.Metric, kind string, object metav1.Object, conditions []metav1.Condition) subject {
+	s := subject{out, []string{kind, object.GetNamespace(), object.GetName()}}
+	s.time(deletionTime, object.GetDeletionTimestamp())
+	for _, c := range conditions {
+		s.with(c.Type, c.Reason).flag(condition, c.Status == metav1.ConditionTrue)
+	}
+	return s
+}
+
+// collectRecord reports a record that cannot be read as one that nothing serves, since nothing will finish it.
+func collectRecord(out chan<- prometheus.Metric, configMap *corev1.ConfigMap, planes []v1alpha1.CoderControlPlane) {
+	job, err := record.Parse(configMap)
+	due := configMap.CreationTimestamp
+	if job.KeepUntil.After(due.Time) {
+		due.Time = job.KeepUntil
+	}
+	s := subject{out, []string{configMap.Name}}
+	s.time(recordDue, &due)
+	s.flag(recordServed, err == nil && slices.ContainsFunc(planes, func(plane v1alpha1.CoderControlPlane) bool {
+		return job.IsFor(plane.Status.URL, plane.Status.DeploymentID) &&
+			meta.IsStatusConditionTrue(plane.Status.Conditions, v1alpha1.ConditionReady)
+	}))
+}
+
+// subject sends the series of one object or record.
+type subject struct {
+	out    chan<- prometheus.Metric
+	labels []string
+}
+
+func (s subject) with(labels ...string) subject {
+	return subject{s.out, slices.Concat(s.labels, labels)}
+}
+
+func (s subject) gauge(description *prometheus.Desc, value float64) {
+	s.out <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, value, s.labels...)
+}
+
+func (s subject) flag(description *prometheus.Desc, set bool) {
+	value := 0.0
+	if set {
+		value = 1
+	}
+	s.gauge(description, value)
+}
+
+// time sends nothing for a time that is not set: a 0 would read as long overdue.
+func (s subject) time(description *prometheus.Desc, t *metav1.Time) {
+	if !t.IsZero() {
+		s.gauge(description, float64(t.Unix()))
+	}
+}
