@@ -1,0 +1,51 @@
+version: "2"
+
+run:
+  allow-serial-runners: true
+
+linters:
+  default: standard # errcheck, govet, ineffassign, staticcheck, unused
+  enable:
+    - bodyclose
+    - errorlint
+    - exhaustive
+    - forbidigo
+    - gocritic
+    - misspell
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+  settings:
+    exhaustive:
+      default-signifies-exhaustive: true
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$
+          msg: the operator's time is injected, and its only timer is RequeueAfter
+        - pattern: ^(meta)?v1\.(Now|NowMicro)$
+          msg: the operator's time is injected
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    presets:
+      - std-error-handling # Close, Flush, printing and removing files
+    rules:
+      # Wiring, the CLI and tests live on the real clock.
+      - path: ^(cmd|hack|test|internal/cli|internal/operator)/|_test\.go$
+        linters: [forbidigo]
+
+formatters:
+  enable:
+    - gofmt
+    - goimports
+  settings:
+    goimports:
+      local-prefixes: [coder-key-operator]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,56 @@
+# Needs Go and make. Every other program is fetched or built on first use, into the user's cache folder.
+# A file in mk/ can add steps to generate, test and e2e with a double-colon rule, and to lint with a prerequisite.
+
+export CGO_ENABLED := 0
+.DEFAULT_GOAL := help
+
+WHICH := go run ./test/toolchain/which
+SERVERS := etcd kube-apiserver kube-controller-manager kubectl
+
+# Our build tags, as in "//go:build e2e", and the packages that have end-to-end tests.
+BUILD_TAGS = $(shell grep -rhE --include '*.go' '^//go:build [a-z0-9]+$$' . | cut -d ' ' -f 2 | \
+	grep -vxE 'ignore|unix|linux|darwin|windows|race' | sort -u | paste -sd , -)
+E2E_PACKAGES = $(sort $(dir $(shell grep -rlx --include '*_test.go' '//go:build e2e' ./test)))
+
+# $(call tool,NAME) starts a recipe line that runs a pinned tool.
+tool = program=$$($(WHICH) $(1)) && "$$program"
+
+.PHONY: help demo sandbox test e2e generate tidy lint verify servers
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+demo: servers ## Show a key's whole life, on a real API server with a simulated Coder
+	@echo "Building the demo..."
+	@go run ./test/demo
+
+sandbox: servers ## Leave the demo's set-up running, to try with kubectl and the CLI
+	@echo "Building the sandbox..."
+	@go run ./test/demo -sandbox
+
+test:: servers ## Run the unit and integration tests, on a real API server
+	go test ./...
+
+e2e:: servers ## Run the slower end-to-end tests
+	go test -tags e2e -count 1 -timeout 30m $(E2E_PACKAGES)
+
+generate:: ## Regenerate code, manifests and reference docs
+	$(call tool,controller-gen) object crd rbac:roleName=coder-keys paths=./api/... paths=./internal/kube/... \
+		output:crd:dir=config/crd/bases output:rbac:dir=config/rbac
+
+tidy: ## Tidy every Go module
+	for module in . tools/*/; do go -C "$$module" mod tidy || exit; done
+
+lint: ## Run golangci-lint and go vet on all code, under every build tag
+	$(call tool,golangci-lint) run --build-tags "$(BUILD_TAGS)" ./...
+	go vet -tags "$(BUILD_TAGS)" ./...
+
+verify: ## Regenerate, tidy and lint, and fail if that changes a file
+	@.ci/unchanged $(MAKE) generate tidy
+	@$(MAKE) lint
+
+# go test hides a package's output until it ends, so fetch first, where the progress shows.
+servers:
+	@$(WHICH) $(SERVERS) >/dev/null
+
+include $(wildcard mk/*.mk)
