@@ -1,0 +1,138 @@
+# A Prometheus rule file, for a scrape job named coder-keys. docs/monitoring.md has the remedies.
+# Every replica serves every series, so each rule takes a max by object: two replicas raise one alert.
+groups:
+  - name: coder-keys
+    rules:
+      - alert: CoderKeysOperatorDown
+        expr: absent(leader_election_master_status{job="coder-keys", name="coder-keys"} == 1)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No coder-keys replica is both leading and being scraped.
+          description: >-
+            Without a leader, no key is rotated or revoked and no token is renewed.
+            Check the operator's pods and their logs, then Prometheus's targets.
+
+      - alert: CoderKeysStalled
+        expr: |-
+          max by (namespace, kind, object_namespace, name, reason) (
+            coder_keys_condition{job="coder-keys", type="Stalled"}
+          ) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A key or control plane needs a person.
+          description: >-
+            {{ $labels.kind }} {{ $labels.object_namespace }}/{{ $labels.name }} is stalled: {{ $labels.reason }}.
+            Its condition's message says what to do.
+
+      # The reason is left out, so that an object that goes from one trouble to another still alerts.
+      - alert: CoderKeysNotReady
+        expr: |-
+          max by (namespace, kind, object_namespace, name) (
+            coder_keys_condition{job="coder-keys", type="Ready", reason!="Suspended"}
+          ) == 0
+          unless on (namespace, kind, object_namespace, name) (
+            coder_keys_condition{job="coder-keys", type="Stalled"} == 1
+            or coder_keys_deletion_timestamp_seconds{job="coder-keys"}
+          )
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A key or control plane is not becoming Ready.
+          description: >-
+            {{ $labels.kind }} {{ $labels.object_namespace }}/{{ $labels.name }} has not been Ready for 15 minutes.
+            Its condition's message says what it waits for.
+
+      - alert: CoderKeysRotationOverdue
+        expr: |-
+          max by (namespace, kind, object_namespace, name) (
+            coder_keys_key_next_rotation_timestamp_seconds{job="coder-keys"} < time()
+            or coder_keys_condition{job="coder-keys", type="Reconciling", reason="RotationBlocked"} == 1
+          )
+          unless on (namespace, kind, object_namespace, name) coder_keys_key_suspended{job="coder-keys"} == 1
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: A key that is due has not been replaced.
+          description: >-
+            The rotation of {{ $labels.object_namespace }}/{{ $labels.name }} is over 30 minutes late.
+            Run coder-keys status -n {{ $labels.object_namespace }} {{ $labels.name }}.
+
+      # The operator restarts the consumers again as the grace period ends.
+      # That gets 15 minutes to work, unless the deadline is near. The value is the time left.
+      - alert: CoderKeysOldKeyStillInUse
+        expr: |-
+          max by (namespace, kind, object_namespace, name) (
+            coder_keys_key_forced_revocation_timestamp_seconds{job="coder-keys"} - time()
+            and coder_keys_key_grace_end_timestamp_seconds{job="coder-keys"} < time()
+            and (
+              coder_keys_key_grace_end_timestamp_seconds{job="coder-keys"} < time() - 15 * 60
+              or coder_keys_key_forced_revocation_timestamp_seconds{job="coder-keys"} < time() + 60 * 60
+            )
+            unless coder_keys_key_suspended{job="coder-keys"} == 1
+          )
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: Gateways that still use a replaced key will exit when it is deleted.
+          description: >-
+            A replaced key of {{ $labels.object_namespace }}/{{ $labels.name }} has outlived its grace period.
+            Time until it is deleted, in use or not: {{ $value | humanizeDuration }}. Restart whatever still uses it.
+
+      # A token is renewed with two thirds of its life left. Where Coder caps that life below three days,
+      # a healthy token has under two days left, so the time left must also have halved.
+      - alert: CoderKeysTokenNearExpiry
+        expr: |-
+          max by (namespace, kind, object_namespace, name) (
+            coder_keys_token_expiry_timestamp_seconds{job="coder-keys"} - time()
+          ) < clamp(
+            max by (namespace, kind, object_namespace, name) (
+              max_over_time((coder_keys_token_expiry_timestamp_seconds{job="coder-keys"} - time())[3d:5m])
+            ) / 2,
+            0, 2 * 24 * 60 * 60
+          )
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: The operator's Coder token is running out.
+          description: >-
+            Time left for the token of {{ $labels.object_namespace }}/{{ $labels.name }}:
+            {{ $value | humanizeDuration }}. After that, no key can be rotated or revoked until a person supplies
+            a new token. Check the control plane's condition, or run coder-keys connect.
+
+      - alert: CoderKeysDeletionStuck
+        expr: |-
+          max by (namespace, kind, object_namespace, name) (
+            coder_keys_deletion_timestamp_seconds{job="coder-keys"}
+          ) < time()
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: A deleted object's keys may still be valid.
+          description: >-
+            {{ $labels.kind }} {{ $labels.object_namespace }}/{{ $labels.name }} has been in deletion for 10 minutes.
+            Its condition's message says why. Removing the finalizer would leave its keys valid.
+
+      # A record that a control plane serves may wait a day, in case a create lands late.
+      - alert: CoderKeysCleanupRecordWaiting
+        expr: |-
+          max by (namespace, record) (
+            coder_keys_cleanup_record_served{job="coder-keys"} == 0
+            or coder_keys_cleanup_record_due_timestamp_seconds{job="coder-keys"} < time()
+          )
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Keys of a deleted object may still be valid in Coder.
+          description: >-
+            The cleanup record {{ $labels.record }} is not being finished.
+            Run coder-keys audit, and connect a control plane to the Coder that it names.

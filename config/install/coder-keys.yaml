@@ -1,0 +1,1185 @@
+# Generated from charts/coder-keys by make generate. Do not edit.
+---
+# Source: coder-keys/templates/deployment.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: coder-keys
+  namespace: "coder-keys"
+  labels:
+    app.kubernetes.io/name: coder-keys
+spec:
+  # Unlike minAvailable, this never blocks a drain at one replica.
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: coder-keys
+
+---
+# Source: coder-keys/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: coder-keys
+  namespace: "coder-keys"
+  labels:
+    app.kubernetes.io/name: coder-keys
+
+---
+# Source: coder-keys/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: coderaigatewaykeys.coder.com
+spec:
+  group: coder.com
+  names:
+    categories:
+    - coder
+    kind: CoderAIGatewayKey
+    listKind: CoderAIGatewayKeyList
+    plural: coderaigatewaykeys
+    shortNames:
+    - gatewaykey
+    - gatewaykeys
+    singular: coderaigatewaykey
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.secretName
+      name: Secret
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.currentKey.issuedAt
+      name: Key Age
+      type: date
+    - jsonPath: .status.nextRotationTime
+      name: Next Rotation
+      type: string
+    - jsonPath: .status.currentKey.serial
+      name: Serial
+      priority: 1
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: CoderAIGatewayKey keeps a Coder AI Gateway key in a Secret, rotates
+          it, and revokes it when the object is deleted.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec says where the key goes and when it is replaced.
+            properties:
+              controlPlaneRef:
+                description: |-
+                  ControlPlaneRef names the CoderControlPlane, in this namespace, whose token creates and deletes the keys.
+                  That control plane must set spec.aiGateway.allowKeys. Immutable.
+                properties:
+                  name:
+                    description: Name is the name of the CoderControlPlane.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be the name of a CoderControlPlane in this namespace:
+                        lower-case letters, digits, ''-'' and ''.'''
+                      rule: '!format.dns1123Subdomain().validate(self).hasValue()'
+                required:
+                - name
+                type: object
+                x-kubernetes-validations:
+                - message: controlPlaneRef is immutable; delete and re-create the
+                    object to use another control plane
+                  rule: self == oldSelf
+              deletionPolicy:
+                default: Revoke
+                description: |-
+                  DeletionPolicy says what deleting this object does. Revoke deletes all its keys at once.
+                  Retain leaves the current key and the Secret to you, and deletes the rest.
+                enum:
+                - Revoke
+                - Retain
+                type: string
+              restartConsumers:
+                default: true
+                description: |-
+                  RestartConsumers rolls the Deployments, StatefulSets and DaemonSets that use the Secret whenever its key is
+                  replaced. A gateway reads its key only at start, so turn this off only if something else restarts them.
+                type: boolean
+              rotation:
+                default: {}
+                description: Rotation says when the key is replaced and how long the
+                  replaced key stays valid.
+                properties:
+                  consumerWaitSeconds:
+                    default: 86400
+                    description: |-
+                      ConsumerWaitSeconds is how much longer than the grace period a replaced key stays valid while Coder reports it
+                      in use: up to 7 days, and 1 day by default. Then the key is deleted, and gateways still on it exit and come
+                      back with the Secret's key. With 0 it is deleted as the grace period ends.
+                    format: int64
+                    maximum: 604800
+                    minimum: 0
+                    type: integer
+                  gracePeriodSeconds:
+                    default: 3600
+                    description: |-
+                      GracePeriodSeconds is how long a replaced key stays valid at least, for its consumers to load the new one:
+                      from 10 minutes to 7 days. The default is 1 hour.
+                    format: int64
+                    maximum: 604800
+                    minimum: 600
+                    type: integer
+                  intervalSeconds:
+                    default: 2592000
+                    description: |-
+                      IntervalSeconds is how long a key stays in the Secret before a scheduled rotation replaces it: from 1 day to
+                      365 days, or 0 for no schedule. Coder never expires a key, so the default is 30 days.
+                    format: int64
+                    maximum: 31536000
+                    minimum: 0
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: must be 0 (no scheduled rotation) or between 86400
+                        (1 day) and 31536000 (365 days)
+                      rule: self == 0 || self >= 86400
+                  revokeBelowSerial:
+                    description: |-
+                      RevokeBelowSerial deletes every key with a lower serial now, with no grace period, also under suspend. Use it
+                      for a stolen key. If that includes the current key, the operator tries to replace it first and deletes it
+                      either way. Lowering the value undoes nothing.
+                    format: int64
+                    maximum: 1000000000000
+                    minimum: 0
+                    type: integer
+                  trigger:
+                    description: |-
+                      Trigger rotates the key once whenever it takes a new, non-empty value. The value that the object is created
+                      with rotates nothing.
+                    maxLength: 1024
+                    type: string
+                  window:
+                    description: Window defers scheduled rotations to its next opening.
+                      Triggers, repairs and revocations ignore it.
+                    properties:
+                      durationSeconds:
+                        default: 3600
+                        description: 'DurationSeconds is how long the window stays
+                          open: from 1 minute to 7 days. The default is 1 hour.'
+                        format: int64
+                        maximum: 604800
+                        minimum: 60
+                        type: integer
+                      schedule:
+                        description: Schedule says when the window opens, as a cron
+                          line of five fields. "0 9 * * TUE" is each Tuesday at 09:00.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      timeZone:
+                        default: UTC
+                        description: TimeZone is the IANA name of the schedule's time
+                          zone, such as Europe/Berlin.
+                        maxLength: 64
+                        type: string
+                    required:
+                    - schedule
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: gracePeriodSeconds must be shorter than intervalSeconds
+                  rule: '!has(self.intervalSeconds) || !has(self.gracePeriodSeconds)
+                    || self.intervalSeconds == 0 || self.gracePeriodSeconds < self.intervalSeconds'
+              secretName:
+                description: |-
+                  SecretName is the Secret, in this namespace, that gets the key under the data key "key". The operator creates
+                  and owns it, and leaves alone an existing Secret that this object does not own. Immutable.
+                maxLength: 253
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: 'must be a Secret name: lower-case letters, digits, ''-''
+                    and ''.'', starting and ending with a letter or digit'
+                  rule: '!format.dns1123Subdomain().validate(self).hasValue()'
+                - message: secretName is immutable; delete and re-create the object
+                    to move the key to another Secret
+                  rule: self == oldSelf
+              suspend:
+                description: |-
+                  Suspend stops the operator from creating and retiring keys. Deleting the object and
+                  rotation.revokeBelowSerial still work.
+                type: boolean
+            required:
+            - controlPlaneRef
+            - secretName
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: Status records the object's keys and deadlines. It holds
+              no key, and nothing derived from one.
+            properties:
+              answerMismatchGeneration:
+                description: |-
+                  AnswerMismatchGeneration is the generation in which Coder's answer to a create did not match the request.
+                  No key is created until the spec changes. 0 means no mismatch.
+                format: int64
+                type: integer
+              appliedGeneration:
+                description: AppliedGeneration is the latest generation for which
+                  nothing was left to do.
+                format: int64
+                type: integer
+              conditions:
+                description: Conditions are Ready, Reconciling and Stalled.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              consecutiveIssueFailures:
+                description: |-
+                  ConsecutiveIssueFailures counts the create requests with an uncertain outcome, and the failed Secret writes,
+                  since a key last reached the Secret.
+                format: int32
+                type: integer
+              consumerRestart:
+                description: ConsumerRestart tracks the restart of the workloads that
+                  use the Secret, for the current key.
+                properties:
+                  finished:
+                    description: Finished is true when the round has dealt with every
+                      workload.
+                    type: boolean
+                  restarted:
+                    description: Restarted lists the workloads, as Kind/name, that
+                      the round has rolled.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  round:
+                    description: |-
+                      Round is 1 for the restart that follows a new key, and 2 for the one that follows when a replaced key is still
+                      in use after its grace period.
+                    format: int32
+                    type: integer
+                required:
+                - round
+                type: object
+              currentKey:
+                description: CurrentKey is the key in the Secret.
+                properties:
+                  deploymentID:
+                    description: DeploymentID identifies the Coder deployment that
+                      has the key.
+                    type: string
+                  id:
+                    description: ID is Coder's ID for the key, not the key.
+                    type: string
+                  issuedAt:
+                    description: IssuedAt is when the key was written to the Secret.
+                    format: date-time
+                    type: string
+                  name:
+                    description: Name is the key's name in Coder.
+                    type: string
+                  revoked:
+                    description: Revoked is true once Coder is known to have the key
+                      no more.
+                    type: boolean
+                  serial:
+                    description: Serial counts the object's create requests, from
+                      0.
+                    format: int64
+                    type: integer
+                required:
+                - id
+                - issuedAt
+                - name
+                - serial
+                type: object
+              deletionStartTime:
+                description: DeletionStartTime is when the operator first tried to
+                  delete this object's keys.
+                format: date-time
+                type: string
+              deploymentChangedGeneration:
+                description: |-
+                  DeploymentChangedGeneration is the generation in which the control plane was found to reach another Coder
+                  deployment. A spec change accepts that deployment. 0 means no change.
+                format: int64
+                type: integer
+              deploymentID:
+                description: DeploymentID identifies the Coder deployment in which
+                  this object creates its keys.
+                type: string
+              formerDeployments:
+                description: |-
+                  FormerDeployments may still hold keys of this object. Each goes to a cleanup record once its keys are replaced
+                  and past their grace period.
+                items:
+                  description: CoderFormerDeployment is a Coder deployment that an
+                    object has moved away from.
+                  properties:
+                    belowSerial:
+                      description: BelowSerial is above the serial of every key that
+                        was requested there.
+                      format: int64
+                      type: integer
+                    deploymentID:
+                      description: DeploymentID identifies the deployment.
+                      type: string
+                    url:
+                      description: URL is where it was last reached.
+                      type: string
+                  required:
+                  - belowSerial
+                  - deploymentID
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              handedOverKey:
+                description: |-
+                  HandedOverKey is the key that the Secret held when a person handed it to this object.
+                  The operator never deletes that key.
+                properties:
+                  id:
+                    description: ID is Coder's ID for the key, not the key.
+                    type: string
+                  name:
+                    description: Name is the key's name in Coder.
+                    type: string
+                type: object
+              killSwitchGeneration:
+                description: |-
+                  KillSwitchGeneration is the generation in which the current key was found deleted in Coder.
+                  No key is created until the spec changes. 0 means that the kill switch is off.
+                format: int64
+                type: integer
+              lastCreateAttemptTime:
+                description: |-
+                  LastCreateAttemptTime is when the latest create request was sent. Orphans are deleted no sooner than the
+                  settle window, 5 minutes, after it.
+                format: date-time
+                type: string
+              lastDriftReissueTime:
+                description: LastDriftReissueTime is when a key was last issued because
+                  the Secret had lost the current one.
+                format: date-time
+                type: string
+              lastHandledTrigger:
+                description: LastHandledTrigger is the latest value of spec.rotation.trigger
+                  that a new key has served.
+                type: string
+              lastUncertainCreateTime:
+                description: LastUncertainCreateTime is when a create last ended with
+                  its outcome unknown. Its key may appear for a day.
+                format: date-time
+                type: string
+              nextRotationTime:
+                description: NextRotationTime is when the next scheduled rotation
+                  starts, with the window taken into account.
+                format: date-time
+                type: string
+              nextSerial:
+                description: NextSerial is the serial that the next create request
+                  will use. It only grows, so no key name is used twice.
+                format: int64
+                type: integer
+              observedGeneration:
+                description: ObservedGeneration is the latest generation that the
+                  operator has processed, or -1 before the first.
+                format: int64
+                type: integer
+              pendingKey:
+                description: |-
+                  PendingKey marks a create request that may be in flight, or may have landed in Coder.
+                  It is stored before each request and cleared afterwards.
+                properties:
+                  cause:
+                    description: Cause says why the key is needed.
+                    type: string
+                  createAttemptTime:
+                    description: CreateAttemptTime is when this marker was stored.
+                    format: date-time
+                    type: string
+                  name:
+                    description: Name is the name of the requested key in Coder.
+                    type: string
+                  serial:
+                    description: Serial is the serial of the requested key.
+                    format: int64
+                    type: integer
+                  trigger:
+                    description: Trigger is the value of spec.rotation.trigger that
+                      the key serves.
+                    type: string
+                required:
+                - createAttemptTime
+                - name
+                - serial
+                type: object
+              retiringKeys:
+                description: RetiringKeys have been replaced, and are still to be
+                  deleted in Coder.
+                items:
+                  description: CoderAIGatewayKeyRetiring records a replaced key that
+                    is still to be deleted in Coder.
+                  properties:
+                    deploymentID:
+                      description: DeploymentID identifies the Coder deployment that
+                        has the key.
+                      type: string
+                    id:
+                      description: ID is Coder's ID for the key, not the key.
+                      type: string
+                    name:
+                      description: Name is the key's name in Coder.
+                      type: string
+                    replacedAt:
+                      description: ReplacedAt is when a newer key took its place in
+                        the Secret. Its grace period starts then.
+                      format: date-time
+                      type: string
+                    serial:
+                      description: Serial counts the object's create requests, from
+                        0.
+                      format: int64
+                      type: integer
+                  required:
+                  - id
+                  - name
+                  - replacedAt
+                  - serial
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              retry:
+                description: Retry says why the latest attempt to issue a key failed,
+                  and when the next is due.
+                properties:
+                  generation:
+                    description: Generation is the generation of the failed attempt.
+                      A newer one retries at once.
+                    format: int64
+                    type: integer
+                  message:
+                    description: Message says what went wrong.
+                    type: string
+                  reason:
+                    description: Reason is the condition reason until the next attempt.
+                    type: string
+                  refusals:
+                    description: Refusals counts the attempts in a row that certainly
+                      created nothing.
+                    format: int32
+                    type: integer
+                  time:
+                    description: Time is the earliest time of the next attempt.
+                    format: date-time
+                    type: string
+                required:
+                - generation
+                - message
+                - reason
+                - time
+                type: object
+              revokedBelowSerial:
+                description: RevokedBelowSerial is the highest spec.rotation.revokeBelowSerial
+                  seen.
+                format: int64
+                type: integer
+              sweptBelowSerial:
+                description: |-
+                  SweptBelowSerial is the value of nextSerial when orphans were last deleted. It tells an orphan that the
+                  operator deleted from a key that a person revoked.
+                format: int64
+                type: integer
+              url:
+                description: URL is where that deployment was last reached.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+
+---
+# Source: coder-keys/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: codercontrolplanes.coder.com
+spec:
+  group: coder.com
+  names:
+    categories:
+    - coder
+    kind: CoderControlPlane
+    listKind: CoderControlPlaneList
+    plural: codercontrolplanes
+    singular: codercontrolplane
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.url
+      name: URL
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.username
+      name: User
+      type: string
+    - jsonPath: .status.tokenExpiryTime
+      name: Token Expiry
+      type: string
+    - jsonPath: .status.version
+      name: Version
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: CoderControlPlane describes a Coder that already runs, and how
+          the operator logs in to it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec says how to reach Coder and what the operator may do
+              there.
+            properties:
+              aiGateway:
+                default: {}
+                description: AIGateway says what the operator may do with AI Gateway
+                  keys.
+                properties:
+                  allowKeys:
+                    default: false
+                    description: AllowKeys lets CoderAIGatewayKey objects in this
+                      namespace create keys. Deleting keys is always allowed.
+                    type: boolean
+                type: object
+              allowPlainHTTP:
+                default: false
+                description: AllowPlainHTTP permits an http:// URL to any host. Loopback,
+                  *.svc and *.svc.cluster.local never need it.
+                type: boolean
+              connectionSecretName:
+                description: |-
+                  ConnectionSecretName is a Secret in this namespace with the data keys "url", "token" (of a Coder Owner) and,
+                  for a private certificate authority, "ca.crt". The operator reads it and never writes it. The URL is kept
+                  there so that editing this object cannot send the token elsewhere.
+                maxLength: 253
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: 'must be a Secret name: lower-case letters, digits, ''-''
+                    and ''.'', starting and ending with a letter or digit'
+                  rule: '!format.dns1123Subdomain().validate(self).hasValue()'
+              renewToken:
+                default: true
+                description: |-
+                  RenewToken has the operator mint a token of its own and keep replacing it, because Coder ends an Owner's token
+                  after 7 days. If false, the supplied token is used as it is, and replacing it is up to you.
+                type: boolean
+            required:
+            - connectionSecretName
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: Status describes the connection. It holds no token, and nothing
+              derived from one.
+            properties:
+              conditions:
+                description: Conditions are Ready, Reconciling and Stalled.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              deletionStartTime:
+                description: DeletionStartTime is when the operator first saw this
+                  object in deletion.
+                format: date-time
+                type: string
+              deploymentID:
+                description: DeploymentID identifies the Coder deployment at that
+                  address.
+                type: string
+              observedConnectionVersion:
+                description: ObservedConnectionVersion is the resourceVersion of the
+                  connection Secret that the conditions speak of.
+                type: string
+              observedGeneration:
+                description: ObservedGeneration is the latest generation that the
+                  operator has processed, or -1 before the first.
+                format: int64
+                type: integer
+              operatorAccessReady:
+                description: OperatorAccessReady is true while Coder accepts that
+                  token as an Owner's.
+                type: boolean
+              operatorTokenSecretRef:
+                description: OperatorTokenSecretRef locates the operator's working
+                  copy of the token.
+                properties:
+                  key:
+                    description: Key is the data key.
+                    type: string
+                  name:
+                    description: Name is the name of the Secret.
+                    type: string
+                required:
+                - key
+                - name
+                type: object
+              tokenExpiryTime:
+                description: TokenExpiryTime is when that token expires.
+                format: date-time
+                type: string
+              untrackedKeyCount:
+                description: UntrackedKeyCount is the number of such keys.
+                format: int32
+                type: integer
+              untrackedKeys:
+                description: |-
+                  UntrackedKeys are the oldest 100 keys in Coder that belong to no CoderAIGatewayKey which this operator sees.
+                  The operator leaves them alone.
+                items:
+                  description: CoderUntrackedKey describes a key in Coder that no
+                    object tracks.
+                  properties:
+                    createdAt:
+                      description: CreatedAt is when Coder created the key.
+                      format: date-time
+                      type: string
+                    everUsed:
+                      description: EverUsed is true if a gateway has connected with
+                        the key.
+                      type: boolean
+                    id:
+                      description: ID is Coder's ID for the key, not the key.
+                      type: string
+                    name:
+                      description: Name is the key's name in Coder.
+                      type: string
+                  required:
+                  - id
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              url:
+                description: URL is the address in use.
+                type: string
+              username:
+                description: Username is the Coder user whose token the operator holds.
+                type: string
+              version:
+                description: Version is Coder's version.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: the name may have at most 238 characters, so that <name>-operator-token
+            is a valid Secret name
+          rule: self.metadata.name.size() <= 238
+        - message: <name>-operator-token is the Secret that the operator writes; give
+            connectionSecretName another name
+          rule: self.spec.connectionSecretName != self.metadata.name + '-operator-token'
+    served: true
+    storage: true
+    subresources:
+      status: {}
+
+---
+# Source: coder-keys/templates/metrics-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: coder-keys-metrics-reader:coder-keys
+  labels:
+    app.kubernetes.io/name: coder-keys
+rules:
+  - nonResourceURLs:
+    - /metrics
+    verbs:
+    - get
+
+---
+# Source: coder-keys/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: coder-keys
+  labels:
+    app.kubernetes.io/name: coder-keys
+rules:
+  - apiGroups:
+    - ""
+    resources:
+    - secrets
+    verbs:
+    - create
+    - get
+    - list
+    - update
+    - watch
+  - apiGroups:
+    - apps
+    resources:
+    - daemonsets
+    - deployments
+    - statefulsets
+    verbs:
+    - list
+    - patch
+  - apiGroups:
+    - coder.com
+    resources:
+    - coderaigatewaykeys
+    - codercontrolplanes
+    verbs:
+    - get
+    - list
+    - patch
+    - watch
+  - apiGroups:
+    - coder.com
+    resources:
+    - coderaigatewaykeys/status
+    - codercontrolplanes/status
+    verbs:
+    - update
+  - apiGroups:
+    - events.k8s.io
+    resources:
+    - events
+    verbs:
+    - create
+    - patch
+
+---
+# Source: coder-keys/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: coder-keys-viewer
+  labels:
+    app.kubernetes.io/name: coder-keys
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups:
+    - coder.com
+    resources:
+    - coderaigatewaykeys
+    - codercontrolplanes
+    verbs:
+    - get
+    - list
+    - watch
+
+---
+# Source: coder-keys/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: coder-keys-admin
+  labels:
+    app.kubernetes.io/name: coder-keys
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups:
+    - coder.com
+    resources:
+    - coderaigatewaykeys
+    - codercontrolplanes
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - update
+    - patch
+    - delete
+    - deletecollection
+
+---
+# Source: coder-keys/templates/metrics-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: coder-keys-metrics-auth:coder-keys
+  labels:
+    app.kubernetes.io/name: coder-keys
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: system:auth-delegator
+subjects:
+  - kind: ServiceAccount
+    name: coder-keys
+    namespace: "coder-keys"
+
+---
+# Source: coder-keys/templates/metrics-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: coder-keys-metrics-reader:coder-keys
+  labels:
+    app.kubernetes.io/name: coder-keys
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: coder-keys-metrics-reader:coder-keys
+subjects:
+  - kind: ServiceAccount
+    name: coder-keys-metrics-reader
+    namespace: "coder-keys"
+
+---
+# Source: coder-keys/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: coder-keys
+  labels:
+    app.kubernetes.io/name: coder-keys
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: coder-keys
+subjects:
+  - kind: ServiceAccount
+    name: coder-keys
+    namespace: "coder-keys"
+
+---
+# Source: coder-keys/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: coder-keys-own-namespace
+  namespace: "coder-keys"
+  labels:
+    app.kubernetes.io/name: coder-keys
+rules:
+  - apiGroups:
+    - ""
+    resources:
+    - configmaps
+    verbs:
+    - create
+    - delete
+    - list
+    - watch
+  - apiGroups:
+    - ""
+    resources:
+    - events
+    verbs:
+    - create
+    - patch
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    verbs:
+    - create
+    - get
+    - update
+
+---
+# Source: coder-keys/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: coder-keys-own-namespace
+  namespace: "coder-keys"
+  labels:
+    app.kubernetes.io/name: coder-keys
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: coder-keys-own-namespace
+subjects:
+  - kind: ServiceAccount
+    name: coder-keys
+    namespace: "coder-keys"
+
+---
+# Source: coder-keys/templates/service.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: coder-keys
+  namespace: "coder-keys"
+  labels:
+    app.kubernetes.io/name: coder-keys
+spec:
+  selector:
+    app.kubernetes.io/name: coder-keys
+  ports:
+    - name: metrics
+      port: 8443
+      targetPort: metrics
+
+---
+# Source: coder-keys/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: coder-keys
+  namespace: "coder-keys"
+  labels:
+    app.kubernetes.io/name: coder-keys
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: coder-keys
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: coder-keys
+    spec:
+      serviceAccountName: coder-keys
+      # Long enough for a create in flight to reach its Secret.
+      terminationGracePeriodSeconds: 60
+      enableServiceLinks: false
+      # The user comes from the image, so that a platform that assigns its own can.
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: operator
+          image: "coder-keys:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - operator
+            - --health-probe-bind-address=:8081
+            - --metrics-bind-address=:8443
+            - --metrics-secure=true
+          env:
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+          ports:
+            - name: probes
+              containerPort: 8081
+            - name: metrics
+              containerPort: 8443
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: probes
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: probes
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 10m
+              memory: 64Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: coder-keys
+      nodeSelector:
+        kubernetes.io/os: linux
