@@ -42,7 +42,7 @@ const (
 	userPath    = "/api/v2/users/me"
 )
 
-// routes is searched in order. A path's * stands for one segment.
+// routes is searched in order, and the first path that matches wins. A * stands for one segment.
 var routes = []struct {
 	method, path string
 	call         Call
@@ -134,14 +134,16 @@ func sessionToken(in *http.Request, query url.Values) string {
 func (r *request) route(method string) {
 	r.Call = OtherCall
 	path := strings.TrimSuffix(r.path, "/")
+	matched := ""
 	for _, route := range routes {
 		segment, ok := match(route.path, path)
 		switch {
-		case ok && route.method == method:
+		case !ok || matched != "" && matched != route.path:
+		case route.method == method:
 			r.Call, r.ID, r.allowed = route.call, segment, nil
 			return
-		case ok:
-			r.allowed = append(r.allowed, route.method)
+		default:
+			matched, r.allowed = route.path, append(r.allowed, route.method)
 		}
 	}
 }

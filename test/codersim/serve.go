@@ -20,7 +20,10 @@ func (s *Server) admit(r *request) (refusal answer, ok bool) {
 		return answer{status: http.StatusTemporaryRedirect}, false
 	}
 	s.stamp(r)
-	if !r.under("/api") {
+	if r.path == "/healthz" {
+		return answer{http.StatusOK, textType, []byte("OK")}, false
+	}
+	if !r.under("/api/v2") {
 		return webApp, false
 	}
 	var unauthorized answer
@@ -32,6 +35,8 @@ func (s *Server) admit(r *request) (refusal answer, ok bool) {
 	case r.under(gatewayPath) && s.noKeyRoutes:
 		return routeNotFound, false
 	case (r.under(keysPath) || r.under(userPath)) && r.user == nil:
+		r.replyHeader.Set("Www-Authenticate",
+			`Bearer realm="coder", error="invalid_token", error_description="The access token has expired"`)
 		return unauthorized, false
 	case r.under(gatewayPath) && !s.gatewayEnabled():
 		return premiumOnly, false

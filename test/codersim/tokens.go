@@ -14,6 +14,7 @@ const (
 	tokenSecretLength = 22
 	// memberTokenLimit is the default --max-token-lifetime.
 	memberTokenLimit = 876600 * time.Hour
+	sessionLifetime  = 24 * time.Hour
 	// tokenRetention is how long an expired token keeps its record, and so its name.
 	tokenRetention = 7 * 24 * time.Hour
 )
@@ -28,8 +29,10 @@ type Token struct {
 	CreatedAt time.Time
 	ExpiresAt time.Time
 	LastUsed  time.Time
-	// Minted is true for a token made through the API, and false for those of AddToken.
+	// Minted is true for a token made through the API.
 	Minted bool
+	// Session is true for the token of a login.
+	Session bool
 
 	lifetime time.Duration
 	revoked  bool // expired on request, which must show even while the clock stands still
@@ -39,11 +42,17 @@ type Token struct {
 func (s *Server) AddToken(username, name string, lifetime time.Duration) Token {
 	s.lock()
 	defer s.unlock()
-	user := s.user(username)
-	if s.tokenByName(user, name) != nil {
+	if s.tokenByName(s.user(username), name) != nil {
 		panic("codersim: token name is taken: " + name)
 	}
-	return s.insertToken(user, name, lifetime, false)
+	return s.insertToken(Token{Username: username, Name: name, lifetime: lifetime})
+}
+
+// LogIn returns what `coder login` stores: a token that no list shows, and that lives until a day after its last use.
+func (s *Server) LogIn(username string) Token {
+	s.lock()
+	defer s.unlock()
+	return s.insertToken(Token{Username: s.user(username).Name, Session: true, lifetime: sessionLifetime})
 }
 
 // Tokens returns every user's tokens, oldest first, with the expired ones that Coder has not purged yet.
@@ -81,14 +90,22 @@ func (t *Token) expire(now time.Time) {
 	}
 }
 
-func (s *Server) insertToken(user *User, name string, lifetime time.Duration, viaAPI bool) Token {
-	id := s.newSecret(tokenIDLength)
-	token := Token{
-		ID: id, Value: id + "-" + s.newSecret(tokenSecretLength), Name: name, Username: user.Name, Minted: viaAPI,
-		CreatedAt: s.now, ExpiresAt: s.now.Add(lifetime), LastUsed: time.Unix(0, 0).UTC(), lifetime: lifetime,
+// use records a request, which Coder does once an hour at most.
+func (t *Token) use(now time.Time) {
+	if now.Sub(t.LastUsed) > time.Hour {
+		t.LastUsed = now
 	}
+	if t.Session && t.ExpiresAt.Sub(now) <= t.lifetime-time.Hour {
+		t.ExpiresAt = now.Add(t.lifetime)
+	}
+}
+
+func (s *Server) insertToken(token Token) Token {
+	token.ID = s.newSecret(tokenIDLength)
+	token.Value = token.ID + "-" + s.newSecret(tokenSecretLength)
+	token.CreatedAt, token.ExpiresAt, token.LastUsed = s.now, s.now.Add(token.lifetime), time.Unix(0, 0).UTC()
 	s.tokens = append(s.tokens, &token)
-	s.emit(Event{Kind: TokenCreated, Token: token, ViaAPI: viaAPI})
+	s.emit(Event{Kind: TokenCreated, Token: token, ViaAPI: token.Minted})
 	return token
 }
 
@@ -123,7 +140,7 @@ func (s *Server) tokenByID(id string) *Token {
 }
 
 func (s *Server) tokenByName(user *User, name string) *Token {
-	return s.findToken(func(t *Token) bool { return t.Username == user.Name && t.Name == name })
+	return s.findToken(func(t *Token) bool { return t.Username == user.Name && t.Name == name && !t.Session })
 }
 
 func (s *Server) tokenLimit(user *User) time.Duration {
@@ -149,8 +166,10 @@ func (s *Server) mintToken(r *request) answer {
 	case s.tokenByName(r.user, r.Name) != nil:
 		return tokenNameTaken(r.Name)
 	}
-	name := cmp.Or(r.Name, "token_"+s.newSecret(8))
-	token := s.insertToken(r.user, name, cmp.Or(r.body.Lifetime, DefaultTokenLifetime), true)
+	token := s.insertToken(Token{
+		Username: r.user.Name, Name: cmp.Or(r.Name, "token_"+s.newSecret(8)), Minted: true,
+		lifetime: cmp.Or(r.body.Lifetime, DefaultTokenLifetime),
+	})
 	return encode(http.StatusCreated, object{"key": token.Value})
 }
 
@@ -159,7 +178,7 @@ func (s *Server) listTokens(r *request) answer {
 	expiredToo := r.query.Get("include_expired") == "true"
 	var listed []tokenJSON // null when empty
 	for _, token := range s.keptTokens() {
-		if (everyone || token.Username == r.user.Name) && (expiredToo || token.ExpiresAt.After(s.now)) {
+		if !token.Session && (everyone || token.Username == r.user.Name) && (expiredToo || token.ExpiresAt.After(s.now)) {
 			entry := s.describe(token)
 			entry.Username = token.Username
 			listed = append(listed, entry)
@@ -204,10 +223,14 @@ type tokenJSON struct {
 }
 
 func (s *Server) describe(t *Token) tokenJSON {
+	loginType := "token"
+	if t.Session {
+		loginType = "password"
+	}
 	return tokenJSON{
 		ID: t.ID, UserID: s.users[t.Username].ID, TokenName: t.Name,
 		LastUsed: t.LastUsed, ExpiresAt: t.ExpiresAt, CreatedAt: t.CreatedAt, UpdatedAt: t.CreatedAt,
-		LoginType: "token", Scope: "all", Scopes: []string{"coder:all"}, AllowList: []string{"*:*"},
+		LoginType: loginType, Scope: "all", Scopes: []string{"coder:all"}, AllowList: []string{"*:*"},
 		LifetimeSeconds: int64(t.lifetime / time.Second),
 	}
 }

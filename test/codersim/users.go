@@ -86,9 +86,7 @@ func (s *Server) authenticate(value string) (*User, answer) {
 		return nil, refuse(http.StatusUnauthorized,
 			`User is not active (status = "suspended"). Contact an admin to reactivate your account.`, "")
 	}
-	if s.now.Sub(token.LastUsed) > time.Hour {
-		token.LastUsed = s.now
-	}
+	token.use(s.now)
 	return s.users[token.Username], answer{}
 }
 
