@@ -25,7 +25,7 @@ func (s *Server) SetLicensed(licensed bool) { s.reconfigure(func() { s.licensed 
 // SetGatewayEnabled is --ai-gateway-enabled.
 func (s *Server) SetGatewayEnabled(enabled bool) { s.reconfigure(func() { s.gatewayOff = !enabled }) }
 
-// SetKeyRoutes(false) makes a Coder from before the key API, which answers "Route not found." there.
+// SetKeyRoutes adds or removes the key API. A Coder from before that API answers "Route not found." there.
 func (s *Server) SetKeyRoutes(served bool) { s.reconfigure(func() { s.noKeyRoutes = !served }) }
 
 // SetRedirect is --redirect-to-access-url: requests for another host get a 307 to accessURL. "" turns it off.

@@ -18,7 +18,7 @@ func TestTheRateLimitMatchesHTTPRate(t *testing.T) {
 		const limit = 20
 		time.Sleep(17500 * time.Millisecond) // so that windows do not start on the minute
 		simulated := codersim.New(codersim.Options{RateLimit: limit})
-		reference := httprate.Limit(limit, time.Minute, httprate.WithKeyFuncs(httprate.KeyByEndpoint))(
+		reference := httprate.LimitBy(limit, time.Minute, httprate.KeyByEndpoint)(
 			http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 		ask := func(handler http.Handler, path string) (int, [4]string) {
 			w := httptest.NewRecorder()

@@ -15,6 +15,7 @@ type object map[string]any
 
 // Token is the record of an API token.
 type Token struct {
+	ID        string    `json:"id"`
 	Name      string    `json:"token_name"`
 	ExpiresAt time.Time `json:"expires_at"`
 }
@@ -43,9 +44,16 @@ func (c *Coder) Suspend(ctx context.Context, username string) error {
 	return c.call(ctx, http.MethodPut, "/users/"+username+"/status/suspend", nil, nil)
 }
 
-// Tokens returns a user's API tokens, expired ones included. The user "me" is the first Owner.
-func (c *Coder) Tokens(ctx context.Context, username string) (tokens []Token, err error) {
-	err = c.call(ctx, http.MethodGet, "/users/"+username+"/keys/tokens?include_expired=true", nil, &tokens)
+// AddToken gives the first Owner an API token, and returns its value.
+func (c *Coder) AddToken(ctx context.Context, name string, lifetime time.Duration) (string, error) {
+	var token struct{ Key string }
+	err := c.call(ctx, http.MethodPost, "/users/me/keys/tokens", object{"token_name": name, "lifetime": lifetime}, &token)
+	return token.Key, err
+}
+
+// Tokens returns the first Owner's API tokens, expired ones included.
+func (c *Coder) Tokens(ctx context.Context) (tokens []Token, err error) {
+	err = c.call(ctx, http.MethodGet, "/users/me/keys/tokens?include_expired=true", nil, &tokens)
 	return tokens, err
 }
 
@@ -62,7 +70,7 @@ func (c *Coder) addFirstUser(ctx context.Context) (err error) {
 		return err
 	}
 	c.organization = first.Organization
-	c.Session, err = c.logIn(ctx, account)
+	c.session, err = c.logIn(ctx, account)
 	return err
 }
 
@@ -84,7 +92,7 @@ func (c *Coder) call(ctx context.Context, method, path string, body object, resu
 	if err != nil {
 		return err
 	}
-	request.Header.Set("Coder-Session-Token", c.Session)
+	request.Header.Set("Coder-Session-Token", c.session)
 	response, err := (&http.Client{Timeout: 30 * time.Second}).Do(request)
 	if err != nil {
 		return err

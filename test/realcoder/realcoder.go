@@ -16,9 +16,8 @@ import (
 // Coder is a running deployment. Its processes and files go when Stop is called or when this process ends.
 type Coder struct {
 	URL string
-	// Session is the first Owner's token, as `coder login` would store it.
-	Session string
 
+	session      string // the first Owner's
 	dir          string
 	organization string
 	servers      []*server
