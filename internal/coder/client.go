@@ -1,0 +1,197 @@
+// Package coder is a stateless client for the few calls that the operator makes to Coder.
+// It classifies every answer, and no error that it returns holds a key, a token or text chosen by the server.
+package coder
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+
+	"coder-key-operator/internal/redact"
+)
+
+const (
+	// CreateTimeout bounds a key create. It is long because giving up wastes the key.
+	CreateTimeout = 30 * time.Second
+	// Timeout bounds every other call.
+	Timeout = 15 * time.Second
+
+	connectTimeout = 5 * time.Second
+	maxBody        = 1 << 20
+	versionHeader  = "X-Coder-Build-Version"
+)
+
+// Endpoint is a Coder's address together with the token that may be sent there.
+type Endpoint struct {
+	// URL has no trailing slash.
+	URL   string
+	Token redact.Secret
+	// CA holds PEM certificates that are trusted beside the system's.
+	CA string
+}
+
+// Options are what all clients share.
+type Options struct {
+	Now func() time.Time
+	// Transport, if set, takes the place of the network.
+	Transport http.RoundTripper
+	// Observe, if set, is told of each call. Status 0 means no answer.
+	Observe func(call string, status int, took time.Duration)
+}
+
+// Client calls one Coder with one token.
+type Client struct {
+	endpoint Endpoint
+	options  Options
+}
+
+// New returns a client for an endpoint.
+func New(endpoint Endpoint, options Options) *Client {
+	if options.Transport == nil {
+		options.Transport = newTransport(endpoint.CA)
+	}
+	return &Client{endpoint, options}
+}
+
+// Endpoint returns what the client was made for.
+func (c *Client) Endpoint() Endpoint { return c.endpoint }
+
+// WithToken returns a client for a token that was minted through c.
+func (c *Client) WithToken(token redact.Secret) *Client {
+	successor := *c
+	successor.endpoint.Token = token
+	return &successor
+}
+
+func newTransport(ca string) *http.Transport {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if ca != "" {
+		if config.RootCAs, _ = x509.SystemCertPool(); config.RootCAs == nil {
+			config.RootCAs = x509.NewCertPool()
+		}
+		config.RootCAs.AppendCertsFromPEM([]byte(ca))
+	}
+	return &http.Transport{
+		Proxy:                  http.ProxyFromEnvironment,
+		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSClientConfig:        config,
+		TLSHandshakeTimeout:    connectTimeout,
+		ForceAttemptHTTP2:      true,
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: Timeout},
+		MaxIdleConnsPerHost:    64,
+		IdleConnTimeout:        50 * time.Second,
+		MaxResponseHeaderBytes: maxBody,
+	}
+}
+
+// call describes one request and the only answer that counts as success.
+type call struct {
+	name      string
+	method    string
+	path      string
+	body      any
+	anonymous bool
+	timeout   time.Duration // Timeout if 0
+	status    int
+	limit     int64 // maxBody if 0
+	decode    func(*json.Decoder) error
+}
+
+// into decodes an answer into value.
+func into[T any](value *T) func(*json.Decoder) error {
+	return func(d *json.Decoder) error { return d.Decode(value) }
+}
+
+// do makes a call. It uses the transport directly, which follows no redirect and puts no URL in its errors.
+func (c *Client) do(ctx context.Context, call call) (http.Header, error) {
+	timeout := Timeout
+	if call.timeout != 0 {
+		timeout = call.timeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	request, err := c.request(ctx, call)
+	if err != nil {
+		return nil, &Error{Kind: Unreachable, Text: "the URL is not valid"}
+	}
+
+	status := 0
+	if c.options.Observe != nil {
+		defer func(start time.Time) { c.options.Observe(call.name, status, c.options.Now().Sub(start)) }(c.options.Now())
+	}
+	response, err := c.options.Transport.RoundTrip(request)
+	if err != nil {
+		return nil, classifySilence(err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	status = response.StatusCode
+	if status != call.status {
+		return response.Header, c.classifyAnswer(response)
+	}
+	return response.Header, readBody(response.Body, call)
+}
+
+func (c *Client) request(ctx context.Context, call call) (*http.Request, error) {
+	var body io.Reader
+	if call.body != nil {
+		encoded, err := json.Marshal(call.body)
+		if err != nil {
+			return nil, err
+		}
+		body = bytes.NewReader(encoded)
+	}
+	request, err := http.NewRequestWithContext(ctx, call.method, c.endpoint.URL+"/api/v2"+call.path, body)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("User-Agent", "coder-keys")
+	request.Header.Set("Accept", "application/json")
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	} else {
+		// A cached list would make a new key look revoked.
+		request.Header.Set("Cache-Control", "no-cache")
+	}
+	if !call.anonymous {
+		request.Header.Set("Coder-Session-Token", string(c.endpoint.Token))
+	}
+	return request, nil
+}
+
+// readBody decodes exactly one JSON value, within the call's limit.
+func readBody(body io.ReadCloser, call call) error {
+	if call.decode == nil {
+		return nil
+	}
+	limit := int64(maxBody)
+	if call.limit != 0 {
+		limit = call.limit
+	}
+	decoder := json.NewDecoder(http.MaxBytesReader(nil, body, limit))
+	if err := call.decode(decoder); err != nil {
+		return classifyBody(err)
+	}
+	if _, err := decoder.Token(); err != io.EOF { //nolint:errorlint // Token returns io.EOF itself.
+		return classifyBody(err)
+	}
+	return nil
+}
+
+// Budget is what Coder's rate limit leaves for lists and creates. Limit is 0 if the answer did not say.
+type Budget struct{ Limit, Remaining int }
+
+func budgetOf(header http.Header) Budget {
+	limit, _ := strconv.ParseInt(header.Get("X-Ratelimit-Limit"), 10, 32)
+	remaining, err := strconv.ParseInt(header.Get("X-Ratelimit-Remaining"), 10, 32)
+	if err != nil || limit <= 0 {
+		return Budget{}
+	}
+	return Budget{int(limit), int(min(max(remaining, 0), limit))}
+}

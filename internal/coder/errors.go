@@ -1,0 +1,180 @@
+package coder
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"coder-key-operator/internal/redact"
+)
+
+// Kind classifies a failed call.
+type Kind int
+
+// After these, the call may have taken effect.
+const (
+	NoAnswer    Kind = iota + 1 // a timeout, a reset or a cut-off body
+	ServerError                 // any 5xx, and a proxy's 429
+	Redirected
+	NotCoder // a status or body that Coder does not give
+	TooLarge
+	Mismatch // a 201 for something other than what was asked
+)
+
+// After these, it certainly did not: nothing was sent, or Coder itself refused.
+const (
+	Unreachable Kind = iota + 100
+	Untrusted
+	RateLimited
+	Unauthorized
+	Forbidden
+	Unlicensed // or AI Gateway is turned off
+	NoRoute
+	NotFound
+	NameTaken
+	Rejected
+)
+
+const maxRetryAfter = time.Hour
+
+// Error is the only type of error that a Client returns.
+type Error struct {
+	Kind Kind
+	// Text is the same each time the same thing goes wrong, so that conditions stay still.
+	Text       string
+	RetryAfter time.Duration
+}
+
+func (e *Error) Error() string { return e.Text }
+
+// Certain reports whether the call certainly changed nothing.
+func (e *Error) Certain() bool { return e.Kind >= Unreachable }
+
+// Classify returns err as an *Error. For nil it returns an Error of no kind.
+func Classify(err error) *Error {
+	if err == nil {
+		return &Error{}
+	}
+	if classified, ok := errors.AsType[*Error](err); ok {
+		return classified
+	}
+	return &Error{Kind: NoAnswer, Text: err.Error()}
+}
+
+func classifySilence(err error) *Error {
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return &Error{Kind: Untrusted, Text: "its certificate is not trusted, has expired, or is for another host"}
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return &Error{Kind: Unreachable, Text: "it does not speak HTTPS on that port"}
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
+		if _, ok := errors.AsType[*net.DNSError](err); ok {
+			return &Error{Kind: Unreachable, Text: "its host name does not resolve"}
+		}
+		return &Error{Kind: Unreachable, Text: "no connection could be made"}
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return &Error{Kind: NoAnswer, Text: "no full answer came in time"}
+	}
+	return &Error{Kind: NoAnswer, Text: "the connection broke before the answer was complete"}
+}
+
+var errNotCoder = &Error{Kind: NotCoder, Text: "the answer is not one that Coder's API gives"}
+
+func classifyBody(err error) *Error {
+	if classified, ok := errors.AsType[*Error](err); ok {
+		return classified
+	}
+	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return &Error{Kind: TooLarge, Text: fmt.Sprintf("the answer is larger than the limit of %d MiB", tooLarge.Limit>>20)}
+	}
+	_, broken := errors.AsType[net.Error](err)
+	if broken || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.Canceled) {
+		return classifySilence(err)
+	}
+	return errNotCoder
+}
+
+// refusals are Coder's own answers. A proxy may add or strip headers, so they are known by their message.
+var refusals = []struct {
+	status  int
+	message string
+	kind    Kind
+	text    string
+}{
+	{http.StatusBadRequest, "Key name must be unique.", NameTaken, "the name is taken"},
+	{http.StatusBadRequest, "Invalid key name.", Rejected, "Coder refused the key's name"},
+	{http.StatusBadRequest, "Validation failed.", Rejected, "Coder found the request invalid"},
+	{http.StatusUnauthorized, "You are signed out", Unauthorized, "the token is wrong, deleted or expired"},
+	{http.StatusUnauthorized, "User is not active", Unauthorized, "the token's user is suspended"},
+	{http.StatusForbidden, "is a Premium feature", Unlicensed, "AI Gateway is not licensed or is turned off"},
+	{http.StatusForbidden, "Forbidden.", Forbidden, "the token lacks an Owner's rights"},
+	{http.StatusNotFound, "Route not found.", NoRoute, "Coder has no such API"},
+	{http.StatusNotFound, "Resource not found or you do not have access to this resource", NotFound, "Coder has no such thing"},
+	{http.StatusConflict, "A token with name", NameTaken, "the name is taken"},
+	{http.StatusTooManyRequests, "You've been rate limited", RateLimited, "Coder's rate limit is used up"},
+}
+
+// classifyAnswer classifies an answer with an unwanted status.
+func (c *Client) classifyAnswer(response *http.Response) *Error {
+	var body struct {
+		Message string `json:"message"`
+	}
+	// A body that does not decode has no message, and so is not Coder's.
+	_ = readBody(response.Body, call{decode: into(&body)})
+	status := response.StatusCode
+	failure := &Error{Text: fmt.Sprintf("the answer was HTTP %d", status), RetryAfter: c.retryAfter(response.Header)}
+
+	for _, refusal := range refusals {
+		if refusal.status == status && strings.Contains(body.Message, refusal.message) {
+			failure.Kind, failure.Text = refusal.kind, refusal.text
+			return failure
+		}
+	}
+	fromCoder := body.Message != "" && response.Header.Get(versionHeader) != ""
+	switch {
+	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
+		failure.Kind = ServerError
+	case status >= http.StatusMultipleChoices && status < http.StatusBadRequest:
+		failure.Kind, failure.Text = Redirected, "it redirects"
+		if to, err := response.Location(); err == nil {
+			failure.Text += " to " + redact.Text(to.Scheme+"://"+to.Host, c.endpoint.Token)
+		}
+	case fromCoder && status == http.StatusUnauthorized:
+		failure.Kind = Unauthorized
+	case fromCoder && (status == http.StatusBadRequest || status == http.StatusForbidden):
+		failure.Kind = Rejected
+	default:
+		failure.Kind, failure.Text = NotCoder, failure.Text+", and not from Coder's API"
+	}
+	return failure
+}
+
+func (c *Client) retryAfter(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
+	var wait time.Duration
+	if seconds, err := strconv.ParseInt(value, 10, 32); err == nil {
+		wait = time.Duration(seconds) * time.Second
+	} else if at, err := http.ParseTime(value); err == nil {
+		wait = at.Sub(c.options.Now())
+	}
+	return min(max(wait, 0), maxRetryAfter)
+}
+
+// expect consumes one delimiter.
+func expect(decoder *json.Decoder, delimiter json.Delim) error {
+	token, err := decoder.Token()
+	if err == nil && token != delimiter {
+		return errNotCoder
+	}
+	return err
+}

@@ -1,0 +1,103 @@
+package coder
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"coder-key-operator/internal/redact"
+)
+
+const tokensPath = "/users/me/keys"
+
+var tokenPattern = regexp.MustCompile(`^[0-9A-Za-z]{10}-[0-9A-Za-z]{22}$`)
+
+// Token describes one of the user's API tokens.
+type Token struct {
+	// ID is the first part of the token itself.
+	ID        redact.Secret `json:"id"`
+	Name      string        `json:"token_name"`
+	CreatedAt time.Time     `json:"created_at"`
+	ExpiresAt time.Time     `json:"expires_at"`
+}
+
+// LooksLikeToken reports whether value has the form of Coder's tokens.
+func LooksLikeToken(value redact.Secret) bool { return tokenPattern.MatchString(string(value)) }
+
+// TokenID returns the part of a token by which Coder's API knows it.
+func TokenID(token redact.Secret) redact.Secret {
+	id, _, _ := strings.Cut(string(token), "-")
+	return redact.Secret(id)
+}
+
+// OwnToken describes the client's token.
+func (c *Client) OwnToken(ctx context.Context) (Token, error) {
+	id := TokenID(c.endpoint.Token)
+	token, err := get[Token](ctx, c, "get_token", tokensPath+"/"+url.PathEscape(string(id)))
+	if err == nil && (token.ID != id || !token.ExpiresAt.After(token.CreatedAt) || token.CreatedAt.Unix() <= 0) {
+		return Token{}, errNotCoder
+	}
+	return token, err
+}
+
+// Tokens lists the user's tokens. Expired ones are included, because they still hold their names.
+func (c *Client) Tokens(ctx context.Context) ([]Token, error) {
+	var tokens []Token
+	_, err := c.do(ctx, call{
+		name: "list_tokens", method: http.MethodGet, path: tokensPath + "/tokens?include_expired=true",
+		status: http.StatusOK, limit: 8 * maxBody, decode: into(&tokens),
+	})
+	if err != nil {
+		return nil, err
+	}
+	return tokens, nil
+}
+
+// MaxTokenLifetime is the longest life that Coder gives a token of this user.
+func (c *Client) MaxTokenLifetime(ctx context.Context) (time.Duration, error) {
+	config, err := get[struct {
+		Max time.Duration `json:"max_token_lifetime"`
+	}](ctx, c, "token_config", tokensPath+"/tokens/tokenconfig")
+	if err == nil && config.Max <= 0 {
+		return 0, errNotCoder
+	}
+	return config.Max, err
+}
+
+// CreateToken mints a token for the same user.
+func (c *Client) CreateToken(ctx context.Context, name string, lifetime time.Duration) (redact.Secret, error) {
+	type request struct {
+		Name     string        `json:"token_name"`
+		Lifetime time.Duration `json:"lifetime"`
+	}
+	var created struct {
+		Key redact.Secret `json:"key"`
+	}
+	_, err := c.do(ctx, call{
+		name: "create_token", method: http.MethodPost, path: tokensPath + "/tokens", body: request{name, lifetime},
+		status: http.StatusCreated, decode: into(&created),
+	})
+	if err != nil {
+		return "", err
+	}
+	if !LooksLikeToken(created.Key) {
+		return "", errNotCoder
+	}
+	return created.Key, nil
+}
+
+// DeleteToken returns nil if the token is gone.
+func (c *Client) DeleteToken(ctx context.Context, id redact.Secret) error {
+	return c.delete(ctx, "delete_token", tokensPath+"/"+url.PathEscape(string(id)))
+}
+
+func get[T any](ctx context.Context, c *Client, name, path string) (T, error) {
+	var value, zero T
+	if _, err := c.do(ctx, call{name: name, method: http.MethodGet, path: path, status: http.StatusOK, decode: into(&value)}); err != nil {
+		return zero, err
+	}
+	return value, nil
+}

@@ -1,0 +1,144 @@
+package connection
+
+import (
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"coder-key-operator/internal/coder"
+	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/controller"
+	"coder-key-operator/internal/keyname"
+	"coder-key-operator/internal/lifecycle"
+)
+
+// View is a connection at one moment. Its parts belong together: the list is of the deployment that the client reaches.
+type View struct {
+	Client *coder.Client
+	// List is the latest list that succeeded, or nil.
+	List *KeyList
+	// Problem says why there is no client, or why the latest list failed.
+	Problem      condition.Verdict
+	ProblemSince time.Time
+	// Exhausted is true while the rate limit leaves no room even for urgent calls.
+	Exhausted bool
+}
+
+// Settled is false until this process has found out whether the connection works.
+func (v View) Settled() bool { return v.List != nil || v.Problem.Exists() }
+
+// Connection is one control plane's live state.
+type Connection struct {
+	registry *Registry
+	name     types.NamespacedName
+
+	mu   sync.Mutex
+	view View
+	// objects are woken when their own keys change, or the connection's health.
+	objects map[keyname.Owner]types.NamespacedName
+	// awaiting are woken once, when the next list ends.
+	awaiting map[controller.Target]struct{}
+	schedule schedule
+	pacer    pacer
+	lanes    [lifecycle.Lanes]lane
+	// lastCreated is the ID of the latest key created through this connection.
+	lastCreated string
+}
+
+// View returns the present state.
+func (c *Connection) View() View {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	view := c.view
+	view.Exhausted = c.pacer.exhausted(c.registry.now())
+	return view
+}
+
+// Follow has an object woken whenever its keys change. Call it before View, and no change is missed.
+func (c *Connection) Follow(owner keyname.Owner, object types.NamespacedName) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.objects[owner] = object
+}
+
+// Unfollow ends Follow.
+func (c *Connection) Unfollow(owner keyname.Owner) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.objects, owner)
+}
+
+// Use switches to a client. The list carries over only if the client is known to reach the same deployment.
+func (c *Connection) Use(client *coder.Client, deploymentID string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	list := c.view.List
+	switch {
+	case c.view.Client == client:
+		return
+	case list != nil && !c.view.Problem.Exists() && list.URL == client.Endpoint().URL && list.DeploymentID == deploymentID:
+		c.view.Client = client
+	default:
+		c.reset(client, condition.Verdict{})
+	}
+	c.wakeLister()
+}
+
+// Fail leaves the connection with no client, for the given reason.
+func (c *Connection) Fail(problem condition.Verdict) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.view.Client != nil || c.view.Problem != problem {
+		c.reset(nil, problem)
+	}
+}
+
+// AwaitList wakes a target when a list newer than the one it has seen ends, or fails.
+func (c *Connection) AwaitList(target controller.Target, seen *KeyList) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.view.List != seen {
+		c.registry.wake(target)
+		return
+	}
+	c.awaiting[target] = struct{}{}
+}
+
+// RequestList has a list begin after the given tick, as soon as pacing allows. Requests share lists.
+func (c *Connection) RequestList(after lifecycle.Tick) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.schedule.begun <= after && !c.schedule.requested {
+		c.schedule.requested = true
+		c.wakeLister()
+	}
+}
+
+func (c *Connection) reset(client *coder.Client, problem condition.Verdict) {
+	c.view = View{Client: client, Problem: problem}
+	c.schedule, c.pacer, c.lastCreated = schedule{}, pacer{}, ""
+	c.wakeObjects()
+	c.wakeAwaiting()
+}
+
+func (c *Connection) wakeLister() {
+	c.registry.wake(controller.Target{Loop: controller.KeyLists, Name: c.name})
+}
+
+func (c *Connection) wakeObject(name types.NamespacedName) {
+	c.registry.wake(controller.Target{Loop: controller.GatewayKeys, Name: name})
+}
+
+func (c *Connection) wakeObjects() {
+	for _, name := range c.objects {
+		c.wakeObject(name)
+	}
+}
+
+func (c *Connection) wakeAwaiting() {
+	for target := range c.awaiting {
+		c.registry.wake(target)
+	}
+	clear(c.awaiting)
+}

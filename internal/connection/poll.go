@@ -1,0 +1,182 @@
+package connection
+
+import (
+	"context"
+	"time"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/coder"
+	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/controller"
+	"coder-key-operator/internal/lifecycle"
+	"coder-key-operator/internal/timing"
+)
+
+const (
+	// PollInterval is the time between lists when nobody asks for one.
+	PollInterval = 15 * time.Second
+	// restPerKey spaces requested lists by their size, so that a burst of rotations shares a few long lists.
+	restPerKey = 50 * time.Microsecond
+)
+
+// schedule says when the next list begins.
+type schedule struct {
+	nextPoll  time.Time
+	restUntil time.Time
+	begun     lifecycle.Tick
+	requested bool
+	failures  int
+}
+
+// attempt is one try at a list.
+type attempt struct {
+	View
+	tick        lifecycle.Tick
+	begun       time.Time
+	routine     bool
+	lastCreated string
+
+	list       *KeyList
+	problem    condition.Verdict
+	budget     coder.Budget
+	retryAfter time.Duration
+}
+
+// poll lists the keys if a list is due, and returns when to be called again.
+func (c *Connection) poll(ctx context.Context) time.Time {
+	if a := c.begin(); a != nil {
+		a.run(ctx)
+		// A list cut short by shutdown says nothing about Coder.
+		if ctx.Err() == nil {
+			c.end(a)
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	nextTurn := c.dispatch()
+	if c.view.Client == nil {
+		return time.Time{}
+	}
+	return timing.Earliest(timing.Latest(c.nextList(), c.registry.now()), nextTurn)
+}
+
+func (c *Connection) nextList() time.Time {
+	next := c.schedule.nextPoll
+	if c.schedule.requested && c.schedule.failures == 0 {
+		if paced := timing.Latest(c.schedule.restUntil, c.pacer.nextList()); paced.Before(next) {
+			next = paced
+		}
+	}
+	return timing.Latest(next, c.pacer.blockedUntil)
+}
+
+func (c *Connection) begin() *attempt {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := c.registry.now()
+	if c.view.Client == nil || now.Before(c.nextList()) {
+		return nil
+	}
+	c.schedule.begun, c.schedule.requested = lifecycle.Tick(c.registry.ticks.Add(1)), false
+	c.pacer.lastList = now
+	return &attempt{View: c.view, tick: c.schedule.begun, begun: now, routine: !now.Before(c.schedule.nextPoll), lastCreated: c.lastCreated}
+}
+
+// run lists the keys, and then makes sure whose keys they are.
+func (a *attempt) run(ctx context.Context) {
+	url := a.Client.Endpoint().URL
+	listed, budget, err := a.Client.ListKeys(ctx)
+	a.budget = budget
+	if err != nil {
+		a.problem, a.retryAfter = diagnose(ctx, a.Client, err), coder.Classify(err).RetryAfter
+		return
+	}
+	list := &KeyList{URL: url, Tick: a.tick, Begun: a.begun, All: listed.Keys}
+	if !a.routine && a.List.continuedBy(listed.Keys, a.lastCreated) {
+		list.BuildInfo, a.list = a.List.BuildInfo, list
+		return
+	}
+	switch list.BuildInfo, err = a.Client.BuildInfo(ctx); {
+	case err != nil:
+		a.problem = Explain(url, err)
+	case list.TooOld():
+		a.problem = TooOld(url, list.BuildInfo)
+	case len(listed.Keys) == 0 && list.Stamped && !listed.Stamped:
+		a.problem = Explain(url, &coder.Error{Kind: coder.NotCoder, Text: "an empty key list came without Coder's headers"})
+	default:
+		a.list = list
+	}
+}
+
+// diagnose asks further where one answer has two causes.
+func diagnose(ctx context.Context, client *coder.Client, err error) condition.Verdict {
+	url := client.Endpoint().URL
+	kind := coder.Classify(err).Kind
+	if kind == coder.Unlicensed {
+		if off, err := client.GatewayTurnedOff(ctx); err == nil && off {
+			return condition.New(v1alpha1.ReasonGatewayDisabled, "%s has AI Gateway turned off. Start Coder with CODER_AI_GATEWAY_ENABLED=true.", url)
+		}
+	}
+	if kind == coder.NoRoute {
+		if info, err := client.BuildInfo(ctx); err == nil && info.TooOld() {
+			return TooOld(url, info)
+		}
+	}
+	return Explain(url, err)
+}
+
+// end publishes an attempt's result and wakes those whom it concerns.
+func (c *Connection) end(a *attempt) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.schedule.begun != a.tick {
+		return // The connection was reset meanwhile.
+	}
+	if c.view.Client != a.Client && a.list == nil {
+		c.schedule.requested = true // The token was renewed meanwhile, and its predecessor's failure is no news.
+		return
+	}
+	now := c.registry.now()
+	c.pacer.hear(a.budget, a.retryAfter, now)
+	before := c.view
+	if a.list == nil {
+		c.failList(a, now)
+	} else {
+		c.publishList(a, now)
+	}
+
+	if list := c.view.List; before.Problem != c.view.Problem || (list != nil && (before.List == nil || before.List.BuildInfo != list.BuildInfo)) {
+		c.wakeObjects()
+		c.registry.wake(controller.Target{Loop: controller.ControlPlanes, Name: c.name})
+	} else if list != before.List {
+		for owner, name := range c.objects {
+			if !list.sameKeys(before.List, owner) {
+				c.wakeObject(name)
+			}
+		}
+	}
+	c.wakeAwaiting()
+}
+
+func (c *Connection) failList(a *attempt, now time.Time) {
+	if !c.view.Problem.Exists() {
+		c.view.ProblemSince = now
+	}
+	c.view.Problem = a.problem
+	c.schedule.failures++
+	c.schedule.nextPoll = now.Add(timing.Backoff(c.schedule.failures, PollInterval))
+}
+
+func (c *Connection) publishList(a *attempt, now time.Time) {
+	unbroken := c.view.List
+	if unbroken == nil || c.view.Problem.Exists() || now.Sub(unbroken.Begun) > lifecycle.MaxListAge {
+		unbroken = nil
+	}
+	a.list.index(unbroken, now)
+	c.view.List, c.view.Problem = a.list, condition.Verdict{}
+	c.schedule.failures = 0
+	c.schedule.restUntil = now.Add(time.Duration(len(a.list.All)/100*100) * restPerKey)
+	if a.routine {
+		c.schedule.nextPoll = a.begun.Add(PollInterval)
+	}
+}

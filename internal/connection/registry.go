@@ -1,0 +1,97 @@
+// Package connection holds each control plane's live state: its client, the pacing of calls,
+// and the one key list that its objects share. Nothing here blocks a worker: who must wait is woken later.
+package connection
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/controller"
+	"coder-key-operator/internal/keyname"
+	"coder-key-operator/internal/lifecycle"
+)
+
+// Registry holds the connections of one process.
+type Registry struct {
+	now   func() time.Time
+	wake  controller.Wake
+	ticks atomic.Uint64
+
+	mu     sync.Mutex
+	byName map[types.NamespacedName]*Connection
+}
+
+// NewRegistry returns an empty registry.
+func NewRegistry(now func() time.Time, wake controller.Wake) *Registry {
+	return &Registry{now: now, wake: wake, byName: map[types.NamespacedName]*Connection{}}
+}
+
+// Tick marks this moment: every list that begins later has a higher tick.
+func (r *Registry) Tick() lifecycle.Tick { return lifecycle.Tick(r.ticks.Load()) }
+
+// For returns a control plane's connection, which is unsettled until its reconciler has run.
+func (r *Registry) For(controlPlane types.NamespacedName) *Connection {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.byName[controlPlane] == nil {
+		r.byName[controlPlane] = &Connection{
+			registry: r,
+			name:     controlPlane,
+			objects:  map[keyname.Owner]types.NamespacedName{},
+			awaiting: map[controller.Target]struct{}{},
+		}
+	}
+	return r.byName[controlPlane]
+}
+
+// All returns every connection, in order of name.
+func (r *Registry) All() []*Connection {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	all := make([]*Connection, 0, len(r.byName))
+	for _, c := range r.byName {
+		all = append(all, c)
+	}
+	slices.SortFunc(all, func(a, b *Connection) int {
+		return cmp.Or(cmp.Compare(a.name.Namespace, b.name.Namespace), cmp.Compare(a.name.Name, b.name.Name))
+	})
+	return all
+}
+
+// Drop ends the connection of a control plane that is gone.
+func (r *Registry) Drop(controlPlane types.NamespacedName) {
+	r.mu.Lock()
+	c := r.byName[controlPlane]
+	delete(r.byName, controlPlane)
+	r.mu.Unlock()
+	if c != nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.reset(nil, condition.Verdict{})
+	}
+}
+
+// Loop returns the loop that keeps each connection's key list fresh. It is apart from the control plane's loop,
+// so that a slow renewal never delays the kill switch.
+func (r *Registry) Loop() controller.Loop {
+	return controller.Loop{
+		Name:    controller.KeyLists,
+		Workers: 32,
+		Reconcile: func(ctx context.Context, name types.NamespacedName) (time.Time, error) {
+			r.mu.Lock()
+			c := r.byName[name]
+			r.mu.Unlock()
+			if c == nil {
+				return time.Time{}, nil
+			}
+			return c.poll(ctx), nil
+		},
+	}
+}

@@ -1,0 +1,116 @@
+// Package keysecret reads and shapes the Secret that holds a gateway key. It is pure, and it is where
+// key values stop: the lifecycle learns which key a Secret holds, never the value.
+package keysecret
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/coder"
+	"coder-key-operator/internal/keyname"
+	"coder-key-operator/internal/lifecycle"
+	"coder-key-operator/internal/redact"
+)
+
+// Listing is what Coder's list says that helps to recognise a value.
+type Listing struct {
+	DeploymentID string
+	Ours, All    []coder.Key
+}
+
+// Inspect describes an object's Secret, which is nil if there is none.
+func Inspect(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, listing Listing) lifecycle.Secret {
+	if secret == nil {
+		return lifecycle.Secret{}
+	}
+	value := valueOf(secret)
+	view := lifecycle.Secret{Exists: true, Immutable: ptr.Deref(secret.Immutable, false), HasValue: value != "", Key: identify(secret, object, listing)}
+	view.Fence, _ = strconv.ParseInt(secret.Annotations[v1alpha1.FenceAnnotation], 10, 64)
+	view.Owned = owns(object, secret, view.Key)
+	view.Tidy = wantedMetadata(secret, object, view.Key).isOn(secret)
+	if view.Key == nil && view.HasValue {
+		view.Unverifiable = secret.Annotations[v1alpha1.KeyDigestAnnotation] == "" && len(value) == coder.KeyLength
+		if key, ok := match(value, listing.All); ok {
+			view.Foreign = v1alpha1.CoderAIGatewayKeyHandedOver{ID: key.ID, Name: redact.Text(key.Name, value)}
+		}
+	}
+	return view
+}
+
+// identify finds the key of ours in a Secret: by the digest, or else by the prefix that Coder lists.
+func identify(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, listing Listing) *lifecycle.HeldKey {
+	value, annotations := valueOf(secret), secret.Annotations
+	stored := annotations[v1alpha1.KeyDigestAnnotation]
+
+	var candidates []v1alpha1.CoderAIGatewayKeyIdentity
+	if current := object.Status.CurrentKey; current != nil {
+		candidates = append(candidates, current.CoderAIGatewayKeyIdentity)
+	}
+	listed, isListed := match(value, listing.Ours)
+	if isListed {
+		candidates = append(candidates, v1alpha1.CoderAIGatewayKeyIdentity{ID: listed.ID, Name: listed.Name, DeploymentID: listing.DeploymentID})
+	}
+	candidates = append(candidates, v1alpha1.CoderAIGatewayKeyIdentity{
+		ID: annotations[v1alpha1.KeyIDAnnotation], Name: annotations[v1alpha1.KeyNameAnnotation], DeploymentID: annotations[v1alpha1.DeploymentAnnotation],
+	})
+
+	for _, key := range candidates {
+		serial, ours := keyname.OwnerOf(object.UID).Serial(key.Name)
+		key.Serial = serial
+		switch {
+		case !ours:
+		case stored == digest(key.ID, key.Name, value):
+			return &lifecycle.HeldKey{CoderAIGatewayKeyIdentity: key, Intact: true, Trigger: annotations[v1alpha1.KeyTriggerAnnotation]}
+		case isListed && key.ID == listed.ID:
+			return &lifecycle.HeldKey{CoderAIGatewayKeyIdentity: key, Intact: stored == "" && len(value) == coder.KeyLength && listed.Matches(value)}
+		}
+	}
+	return nil
+}
+
+// match ignores surrounding white space, as a gateway does.
+func match(value redact.Secret, keys []coder.Key) (coder.Key, bool) {
+	value = redact.Secret(strings.TrimSpace(string(value)))
+	for _, key := range keys {
+		if key.Matches(value) {
+			return key, true
+		}
+	}
+	return coder.Key{}, false
+}
+
+// digest covers the ID and name too, so that an edited annotation cannot pass a value off as another key.
+func digest(id, name string, value redact.Secret) string {
+	sum := sha256.Sum256([]byte(id + "\n" + name + "\n" + string(value)))
+	return "sha256:" + hex.EncodeToString(sum[:])
+}
+
+func valueOf(secret *corev1.Secret) redact.Secret { return redact.Secret(secret.Data[v1alpha1.KeyData]) }
+
+// owns goes by the controller reference. Under Retain there is none, and the Secret is ours by its annotation or its key.
+func owns(object *v1alpha1.CoderAIGatewayKey, secret *corev1.Secret, held *lifecycle.HeldKey) bool {
+	if controller := metav1.GetControllerOfNoCopy(secret); controller != nil {
+		return controller.UID == object.UID
+	}
+	return secret.Annotations[v1alpha1.RetainedByAnnotation] == string(object.UID) || (retains(object) && held != nil)
+}
+
+func retains(object *v1alpha1.CoderAIGatewayKey) bool {
+	return object.Spec.DeletionPolicy == v1alpha1.DeletionPolicyRetain
+}
+
+// trigger is the trigger that a held key served.
+func trigger(object *v1alpha1.CoderAIGatewayKey, held *lifecycle.HeldKey) string {
+	if object.Status.PendingKey != nil {
+		return held.Trigger
+	}
+	return cmp.Or(held.Trigger, object.Status.LastHandledTrigger)
+}

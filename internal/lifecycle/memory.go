@@ -1,0 +1,151 @@
+package lifecycle
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/timing"
+)
+
+// Memory is what this process has seen of one object and status does not hold. A decision only reads it.
+// Every rule is safe with an empty memory.
+type Memory struct {
+	// Attempt is the outcome of the latest attempt to issue a key that did not reach the Secret.
+	Attempt *Attempt
+	Restart *RestartProgress
+	Deletes Deletes
+
+	// known says since when the process has known each key in status.
+	known []knownKey
+	need  *need
+}
+
+// knownKey includes revoked, because what a list says about a key counts only if it is newer than what we knew.
+type knownKey struct {
+	id      string
+	revoked bool
+	since   Tick
+}
+
+// need is the moment at which the object was seen to need a list: before it replaces a key, or before it goes.
+type need struct {
+	generation, nextSerial int64
+	since                  Tick
+}
+
+// Outcome classifies an attempt that did not reach the Secret.
+type Outcome int
+
+// The outcomes.
+const (
+	// Uncertain: the key may exist, or may yet appear.
+	Uncertain Outcome = iota
+	// Refused: certainly nothing was created.
+	Refused
+	Mismatched
+	// WriteFailed and WriteRefused: the key exists, and its value is lost.
+	WriteFailed
+	WriteRefused
+)
+
+// Attempt describes an attempt that did not reach the Secret.
+type Attempt struct {
+	Serial  int64
+	Outcome Outcome
+	// Reason is set if the outcome is Refused.
+	Reason     v1alpha1.Reason
+	Message    string
+	RetryAfter time.Duration
+}
+
+// RestartProgress is how far a round of restarts has come.
+type RestartProgress struct {
+	Serial int64
+	Round  int32
+	// Restarted names workloads, and Refused says why others could not be rolled.
+	Restarted, Refused []string
+	Finished           bool
+	Failures           int
+	RetryAt            time.Time
+}
+
+// Observe brings the memory up to date. It precedes every decision.
+func (m *Memory) Observe(status *v1alpha1.CoderAIGatewayKeyStatus, list *List, tick Tick, now time.Time) {
+	known := make([]knownKey, 0, 1+len(status.RetiringKeys))
+	know := func(id string, revoked bool) {
+		since, ok := m.knownSince(id, revoked)
+		if !ok {
+			since = tick
+		}
+		known = append(known, knownKey{id, revoked, since})
+	}
+	if current := status.CurrentKey; current != nil {
+		know(current.ID, current.Revoked)
+	}
+	for _, key := range status.RetiringKeys {
+		know(key.ID, false)
+	}
+	m.known = known
+	if list != nil {
+		m.Deletes.Observe(list, now)
+	}
+}
+
+func (m *Memory) knownSince(id string, revoked bool) (Tick, bool) {
+	for _, key := range m.known {
+		if key.id == id && key.revoked == revoked {
+			return key.since, true
+		}
+	}
+	return 0, false
+}
+
+// NoteNeed carries out the step of that name.
+func (m *Memory) NoteNeed(generation, nextSerial int64, tick Tick) {
+	m.need = &need{generation, nextSerial, tick}
+}
+
+// ForgetNeed makes the next need wait for a list of its own.
+func (m *Memory) ForgetNeed() { m.need = nil }
+
+// Deletes remembers, by key ID, the deletes that no list has confirmed yet.
+type Deletes map[string]DeleteResult
+
+// DeleteResult is how the latest delete of a key went.
+type DeleteResult struct {
+	// Gone is true if Coder said that the key is gone.
+	Gone    bool
+	Problem condition.Verdict
+	RetryAt time.Time
+
+	tick     Tick
+	failures int
+}
+
+// Note records an answer. An empty problem means that the key is gone.
+func (d *Deletes) Note(id string, problem condition.Verdict, retryAfter time.Duration, tick Tick, now time.Time) {
+	if *d == nil {
+		*d = Deletes{}
+	}
+	failures := (*d)[id].failures + 1
+	wait := max(timing.Backoff(failures, time.Minute), retryAfter)
+	(*d)[id] = DeleteResult{Gone: !problem.Exists(), Problem: problem, RetryAt: now.Add(wait), tick: tick, failures: failures}
+}
+
+// Observe checks the deletes against a list that began after them.
+func (d Deletes) Observe(list *List, now time.Time) {
+	maps.DeleteFunc(d, func(id string, result DeleteResult) bool {
+		return list.Tick > result.tick && !slices.ContainsFunc(list.Keys, func(key ListedKey) bool { return key.ID == id })
+	})
+	for id, result := range d {
+		if result.Gone && list.Tick > result.tick {
+			result.Gone, result.RetryAt = false, now.Add(timing.Backoff(result.failures, time.Minute))
+			result.Problem = condition.New(v1alpha1.ReasonCoderUnavailable,
+				"Coder still lists a key that it reported as deleted. The operator keeps trying; check any proxy in between.")
+			d[id] = result
+		}
+	}
+}

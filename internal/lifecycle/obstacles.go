@@ -1,0 +1,90 @@
+package lifecycle
+
+import (
+	"time"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/condition"
+)
+
+// blip is how long Coder may be unavailable before an idle object says so. One lost answer should not
+// rewrite every object twice.
+const blip = 30 * time.Second
+
+// checkObstacles reports what would stop a create, whether or not one is due: people should hear of it before it matters.
+func (d *decision) checkObstacles() {
+	block := func(reason v1alpha1.Reason, format string, args ...any) {
+		d.blocked = true
+		d.report(reason, format, args...)
+	}
+	s, name, controlPlane := d.status, d.Object.Name, d.spec.ControlPlaneRef.Name
+
+	if s.KillSwitchGeneration != 0 {
+		block(v1alpha1.ReasonKeyDeletedExternally,
+			"Someone deleted the current key in Coder, so no key is created. To issue a new one, change the spec or run `coder-keys rotate %s`.", name)
+	}
+	if s.AnswerMismatchGeneration != 0 {
+		block(v1alpha1.ReasonCoderAnswerMismatch,
+			"Coder answered a create with a key other than the one requested. Check what sits in front of Coder, then change the spec or run `coder-keys rotate %s`.", name)
+	}
+	if s.DeploymentChangedGeneration != 0 {
+		block(v1alpha1.ReasonCoderDeploymentChanged,
+			"Control plane %s no longer reaches Coder deployment %s, which has this object's keys. Point it back, or accept the new deployment by changing this object's spec.",
+			controlPlane, s.DeploymentID)
+	}
+	if obstacle := d.secretObstacle(); obstacle.Exists() {
+		block(obstacle.Reason, "%s", obstacle.Message)
+		d.recheckSoon()
+	}
+
+	switch {
+	case !d.ControlPlane.Exists:
+		block(v1alpha1.ReasonControlPlaneNotReady, "CoderControlPlane %s does not exist in this namespace. Create it, or run `coder-keys connect`.", controlPlane)
+	case d.ControlPlane.Deleting:
+		block(v1alpha1.ReasonControlPlaneNotReady, "CoderControlPlane %s is being deleted. The keys stay valid; create it again to go on rotating them.", controlPlane)
+	case !d.ControlPlane.AllowKeys:
+		block(v1alpha1.ReasonNotAllowed, "CoderControlPlane %s does not allow keys. Set its spec.aiGateway.allowKeys to true.", controlPlane)
+	}
+	d.blocked = d.blocked || !d.coderWorks()
+}
+
+func (d *decision) secretObstacle() condition.Verdict {
+	name := d.spec.SecretName
+	switch {
+	case d.Secret.Reserved:
+		return condition.New(v1alpha1.ReasonSecretNameReserved,
+			"Secret %s belongs to a CoderControlPlane. Re-create this object with another secretName.", name)
+	case d.Secret.Exists && !d.Secret.Owned:
+		return condition.New(v1alpha1.ReasonSecretNotOwned,
+			"Secret %s exists and this object does not own it, so it is left as it is. Hand it over with `coder-keys adopt %s` (also after a restore), or delete it.",
+			name, d.Object.Name)
+	case d.Secret.Immutable:
+		return condition.New(v1alpha1.ReasonSecretWriteRejected,
+			"Secret %s is immutable. Delete it, and the operator makes a new one.", name)
+	case d.Pass.WriteRefused != "":
+		return d.writeRejected(d.Pass.WriteRefused)
+	}
+	return condition.Verdict{}
+}
+
+func (d *decision) writeRejected(cause string) condition.Verdict {
+	return condition.New(v1alpha1.ReasonSecretWriteRejected,
+		"The API server refuses to write Secret %s: %s. Allow that write, and the operator goes on.", d.spec.SecretName, cause)
+}
+
+// mayWriteSecret reports whether the Secret is ours to write, and worth trying.
+func (d *decision) mayWriteSecret() bool {
+	return !d.Secret.Reserved && (d.Secret.Owned || !d.Secret.Exists) && d.Pass.WriteRefused == ""
+}
+
+// reportConnection passes on the control plane's problem, unless it is a blip that affects nothing.
+func (d *decision) reportConnection() {
+	problem := d.ControlPlane.Problem
+	if !problem.Exists() {
+		return
+	}
+	alreadySaid := !condition.Of(d.Object.Status.Conditions).Settled()
+	if d.wanted || d.needsCoder || problem.Stalls() || alreadySaid || d.reached(d.ControlPlane.ProblemSince.Add(blip)) {
+		d.report(problem.Reason, "CoderControlPlane %s: %s", d.spec.ControlPlaneRef.Name, problem.Message)
+	}
+}

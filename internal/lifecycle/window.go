@@ -1,0 +1,55 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	// The image has no time zone files.
+	_ "time/tzdata"
+
+	"github.com/robfig/cron/v3"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/redact"
+)
+
+// window is a parsed rotation window.
+type window struct {
+	schedule cron.Schedule
+	zone     *time.Location
+	duration time.Duration
+}
+
+// parseWindow returns nil for no window. An error starts with the name of the field at fault.
+func parseWindow(spec *v1alpha1.CoderAIGatewayKeyRotationWindow) (*window, error) {
+	if spec == nil {
+		return nil, nil
+	}
+	// "Local" would mean wherever the operator happens to run.
+	zoneName := strings.TrimSpace(spec.TimeZone)
+	zone, err := time.LoadLocation(zoneName)
+	if err != nil || zoneName == "Local" {
+		return nil, fmt.Errorf("timeZone %q is not an IANA name such as Europe/Berlin", spec.TimeZone)
+	}
+
+	// The parser knows two forms that make no window: "@every" has no fixed openings, and "TZ=" contradicts timeZone.
+	line := strings.TrimSpace(spec.Schedule)
+	if strings.HasPrefix(line, "@every") || strings.Contains(line, "TZ=") {
+		return nil, fmt.Errorf("schedule %q must be five cron fields, with the time zone in timeZone", spec.Schedule)
+	}
+	schedule, err := cron.ParseStandard(line)
+	if err != nil {
+		return nil, fmt.Errorf("schedule %q is not a cron line: %s", spec.Schedule, redact.Text(err.Error()))
+	}
+	if schedule.Next(time.Unix(0, 0).In(zone)).IsZero() {
+		return nil, fmt.Errorf("schedule %q never opens", spec.Schedule)
+	}
+	return &window{schedule, zone, cmp.Or(time.Duration(spec.DurationSeconds)*time.Second, time.Hour)}, nil
+}
+
+// opening is the start of the window that is open at t, or else of the next.
+func (w *window) opening(t time.Time) time.Time {
+	return w.schedule.Next(t.Add(-w.duration).In(w.zone))
+}

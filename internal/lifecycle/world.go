@@ -1,0 +1,118 @@
+package lifecycle
+
+import (
+	"time"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/condition"
+)
+
+// World is all that a decision rests on. It holds no key and nothing derived from one.
+type World struct {
+	Now          time.Time
+	Object       *v1alpha1.CoderAIGatewayKey
+	Secret       Secret
+	ControlPlane ControlPlane
+	Memory       *Memory
+	Pass         Pass
+}
+
+// Pass is what the controller has done so far in this reconcile.
+type Pass struct {
+	// ObjectLive and SecretLive are true if the API server, not the cache, has just shown the object or the Secret.
+	ObjectLive, SecretLive bool
+	Turns                  [Lanes]Turn
+	DryRunPassed           bool
+	// WriteRefused is why the API server refused to write the Secret, if it did.
+	WriteRefused string
+	// Recorded holds the IDs of the deployments for which a cleanup record is stored.
+	Recorded []string
+}
+
+// Lane is a class of calls to Coder. Each has its own queue.
+type Lane int
+
+// The lanes.
+const (
+	// Paced creates wait for room under Coder's rate limit.
+	Paced Lane = iota
+	// Urgent is for deletes, and for the create that replaces a stolen key.
+	Urgent
+	// Lanes is their number.
+	Lanes
+)
+
+// Turn says whether a lane has admitted the object.
+type Turn int
+
+// The states of a turn.
+const (
+	NotAsked Turn = iota
+	Granted
+	Queued
+)
+
+// Secret describes the object's Secret.
+type Secret struct {
+	Exists bool
+	Owned  bool
+	// Reserved is true if a control plane uses a Secret of this name.
+	Reserved  bool
+	Immutable bool
+	HasValue  bool
+	// Key is the key of ours that the value is, or starts like.
+	Key *HeldKey
+	// Unverifiable is true if the value could be a key of ours, and only Coder's list can tell.
+	Unverifiable bool
+	// Foreign is the key that the value is, if Coder lists it under a name that is not ours.
+	Foreign v1alpha1.CoderAIGatewayKeyHandedOver
+	// Tidy is true if the labels, annotations and owner are as they should be.
+	Tidy bool
+	// Fence is the serial below which no write of a key can land any more.
+	Fence int64
+}
+
+// HeldKey is a key of ours in the Secret.
+type HeldKey struct {
+	v1alpha1.CoderAIGatewayKeyIdentity
+	// Intact is false if any character of the value has changed.
+	Intact bool
+	// Trigger is the trigger that the key served.
+	Trigger string
+}
+
+// ControlPlane describes the object's control plane and its connection.
+type ControlPlane struct {
+	Exists, Deleting, AllowKeys bool
+	// Problem says why Coder cannot be used now.
+	Problem      condition.Verdict
+	ProblemSince time.Time
+	// Exhausted is true while Coder's rate limit has no room even for an urgent create.
+	Exhausted bool
+	// List is the latest list that succeeded. It is not nil unless there is a Problem or no control plane.
+	List *List
+}
+
+// Tick orders lists against what the process has seen. Unlike a clock, it neither stands still nor jumps.
+type Tick uint64
+
+// List is the object's part of a key list.
+type List struct {
+	URL, DeploymentID string
+	Tick              Tick
+	Begun             time.Time
+	Keys              []ListedKey
+}
+
+// ListedKey is a key of this object that Coder lists.
+type ListedKey struct {
+	Serial    int64
+	ID, Name  string
+	CreatedAt time.Time
+	// EverUsed is true if the key has a heartbeat.
+	EverUsed bool
+	// StillFor is how long the heartbeat has not moved while lists kept succeeding.
+	StillFor time.Duration
+	// MovedAt is when the heartbeat was last seen to move.
+	MovedAt time.Time
+}
