@@ -1,9 +1,10 @@
 // Package coder is a stateless client for the few calls that the operator makes to Coder.
-// It classifies every answer, and no error that it returns holds a key, a token or text chosen by the server.
+// It classifies every answer, and no error that it returns holds a key, a token or text from an answer's body.
 package coder
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -11,7 +12,9 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"coder-key-operator/internal/redact"
@@ -104,19 +107,11 @@ type call struct {
 	decode    func(*json.Decoder) error
 }
 
-// into decodes an answer into value.
-func into[T any](value *T) func(*json.Decoder) error {
-	return func(d *json.Decoder) error { return d.Decode(value) }
-}
-
 // do makes a call. It uses the transport directly, which follows no redirect and puts no URL in its errors.
 func (c *Client) do(ctx context.Context, call call) (http.Header, error) {
-	timeout := Timeout
-	if call.timeout != 0 {
-		timeout = call.timeout
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(call.timeout, Timeout))
 	defer cancel()
+	ctx, neverConnected := watchConnecting(ctx)
 	request, err := c.request(ctx, call)
 	if err != nil {
 		return nil, &Error{Kind: Unreachable, Text: "the URL is not valid"}
@@ -128,7 +123,7 @@ func (c *Client) do(ctx context.Context, call call) (http.Header, error) {
 	}
 	response, err := c.options.Transport.RoundTrip(request)
 	if err != nil {
-		return nil, classifySilence(err)
+		return nil, classifySilence(err, neverConnected())
 	}
 	defer func() { _ = response.Body.Close() }()
 	status = response.StatusCode
@@ -136,6 +131,16 @@ func (c *Client) do(ctx context.Context, call call) (http.Header, error) {
 		return response.Header, c.classifyAnswer(response)
 	}
 	return response.Header, readBody(response.Body, call)
+}
+
+// watchConnecting finds out whether a request got no further than asking for a connection. The errors of a failed
+// TLS handshake or proxy tunnel do not show that: many look like those of a lost answer.
+func watchConnecting(ctx context.Context) (_ context.Context, neverConnected func() bool) {
+	var asked, connected atomic.Bool
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { asked.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	}), func() bool { return asked.Load() && !connected.Load() }
 }
 
 func (c *Client) request(ctx context.Context, call call) (*http.Request, error) {
@@ -163,25 +168,6 @@ func (c *Client) request(ctx context.Context, call call) (*http.Request, error) 
 		request.Header.Set("Coder-Session-Token", string(c.endpoint.Token))
 	}
 	return request, nil
-}
-
-// readBody decodes exactly one JSON value, within the call's limit.
-func readBody(body io.ReadCloser, call call) error {
-	if call.decode == nil {
-		return nil
-	}
-	limit := int64(maxBody)
-	if call.limit != 0 {
-		limit = call.limit
-	}
-	decoder := json.NewDecoder(http.MaxBytesReader(nil, body, limit))
-	if err := call.decode(decoder); err != nil {
-		return classifyBody(err)
-	}
-	if _, err := decoder.Token(); err != io.EOF { //nolint:errorlint // Token returns io.EOF itself.
-		return classifyBody(err)
-	}
-	return nil
 }
 
 // Budget is what Coder's rate limit leaves for lists and creates. Limit is 0 if the answer did not say.

@@ -3,12 +3,11 @@ package coder
 import (
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -69,19 +68,25 @@ func Classify(err error) *Error {
 	return &Error{Kind: NoAnswer, Text: err.Error()}
 }
 
-func classifySilence(err error) *Error {
+// classifySilence classifies a request that got no answer.
+func classifySilence(err error, neverConnected bool) *Error {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return &Error{Kind: Untrusted, Text: "its certificate is not trusted, has expired, or is for another host"}
+	}
+	if op, ok := errors.AsType[*net.OpError](err); !neverConnected && (!ok || op.Op != "dial") {
+		return classifyBreak(err)
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return &Error{Kind: Unreachable, Text: "it does not speak HTTPS on that port"}
 	}
-	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
-		if _, ok := errors.AsType[*net.DNSError](err); ok {
-			return &Error{Kind: Unreachable, Text: "its host name does not resolve"}
-		}
-		return &Error{Kind: Unreachable, Text: "no connection could be made"}
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		return &Error{Kind: Unreachable, Text: "its host name does not resolve"}
 	}
+	return &Error{Kind: Unreachable, Text: "no connection could be made"}
+}
+
+// classifyBreak classifies a failure after the request may have been sent.
+func classifyBreak(err error) *Error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return &Error{Kind: NoAnswer, Text: "no full answer came in time"}
 	}
@@ -89,20 +94,6 @@ func classifySilence(err error) *Error {
 }
 
 var errNotCoder = &Error{Kind: NotCoder, Text: "the answer is not one that Coder's API gives"}
-
-func classifyBody(err error) *Error {
-	if classified, ok := errors.AsType[*Error](err); ok {
-		return classified
-	}
-	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return &Error{Kind: TooLarge, Text: fmt.Sprintf("the answer is larger than the limit of %d MiB", tooLarge.Limit>>20)}
-	}
-	_, broken := errors.AsType[net.Error](err)
-	if broken || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.Canceled) {
-		return classifySilence(err)
-	}
-	return errNotCoder
-}
 
 // refusals are Coder's own answers. A proxy may add or strip headers, so they are known by their message.
 var refusals = []struct {
@@ -114,6 +105,10 @@ var refusals = []struct {
 	{http.StatusBadRequest, "Key name must be unique.", NameTaken, "the name is taken"},
 	{http.StatusBadRequest, "Invalid key name.", Rejected, "Coder refused the key's name"},
 	{http.StatusBadRequest, "Validation failed.", Rejected, "Coder found the request invalid"},
+	{http.StatusBadRequest, "Request body must be valid JSON.", Rejected, "Coder found the request invalid"},
+	{http.StatusBadRequest, "Invalid key ID.", Rejected, "Coder refused the key's ID"},
+	{http.StatusBadRequest, "Failed to validate create API key request.", Rejected, "Coder refused the token's lifetime"},
+	{http.StatusBadRequest, "Failed to create API key.", Rejected, "Coder refused to make the token"},
 	{http.StatusUnauthorized, "You are signed out", Unauthorized, "the token is wrong, deleted or expired"},
 	{http.StatusUnauthorized, "User is not active", Unauthorized, "the token's user is suspended"},
 	{http.StatusForbidden, "is a Premium feature", Unlicensed, "AI Gateway is not licensed or is turned off"},
@@ -130,7 +125,7 @@ func (c *Client) classifyAnswer(response *http.Response) *Error {
 		Message string `json:"message"`
 	}
 	// A body that does not decode has no message, and so is not Coder's.
-	_ = readBody(response.Body, call{decode: into(&body)})
+	unread := Classify(readBody(response.Body, call{decode: into(&body)}))
 	status := response.StatusCode
 	failure := &Error{Text: fmt.Sprintf("the answer was HTTP %d", status), RetryAfter: c.retryAfter(response.Header)}
 
@@ -145,10 +140,9 @@ func (c *Client) classifyAnswer(response *http.Response) *Error {
 	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
 		failure.Kind = ServerError
 	case status >= http.StatusMultipleChoices && status < http.StatusBadRequest:
-		failure.Kind, failure.Text = Redirected, "it redirects"
-		if to, err := response.Location(); err == nil {
-			failure.Text += " to " + redact.Text(to.Scheme+"://"+to.Host, c.endpoint.Token)
-		}
+		failure.Kind, failure.Text = Redirected, c.describeRedirect(response)
+	case unread.Kind == NoAnswer:
+		failure.Kind, failure.Text = NoAnswer, unread.Text
 	case fromCoder && status == http.StatusUnauthorized:
 		failure.Kind = Unauthorized
 	case fromCoder && (status == http.StatusBadRequest || status == http.StatusForbidden):
@@ -157,6 +151,17 @@ func (c *Client) classifyAnswer(response *http.Response) *Error {
 		failure.Kind, failure.Text = NotCoder, failure.Text+", and not from Coder's API"
 	}
 	return failure
+}
+
+// plainOrigin has no capitals, which keeps out an echo of a key or of some other token.
+var plainOrigin = regexp.MustCompile(`^https?://[a-z0-9.:\[\]-]+$`)
+
+func (c *Client) describeRedirect(response *http.Response) string {
+	to, err := response.Location()
+	if err != nil || !plainOrigin.MatchString(to.Scheme+"://"+to.Host) {
+		return "it redirects"
+	}
+	return "it redirects to " + to.Scheme + "://" + redact.Text(to.Host, c.endpoint.Token)
 }
 
 func (c *Client) retryAfter(header http.Header) time.Duration {
@@ -168,13 +173,4 @@ func (c *Client) retryAfter(header http.Header) time.Duration {
 		wait = at.Sub(c.options.Now())
 	}
 	return min(max(wait, 0), maxRetryAfter)
-}
-
-// expect consumes one delimiter.
-func expect(decoder *json.Decoder, delimiter json.Delim) error {
-	token, err := decoder.Token()
-	if err == nil && token != delimiter {
-		return errNotCoder
-	}
-	return err
 }

@@ -2,8 +2,6 @@ package coder
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -47,7 +45,8 @@ func (k Key) Matches(value redact.Secret) bool {
 }
 
 func (k Key) valid() bool {
-	return uuidPattern.MatchString(k.ID) && k.Name != "" && len(k.Name) <= maxName && len(k.Prefix) == prefixLength
+	return uuidPattern.MatchString(k.ID) && k.Name != "" && len(k.Name) <= maxName && len(k.Prefix) == prefixLength &&
+		!k.CreatedAt.IsZero()
 }
 
 // CreatedKey is the one answer in which Coder shows a key.
@@ -87,37 +86,12 @@ func (c *Client) ListKeys(ctx context.Context) (KeyList, Budget, error) {
 	var keys []Key
 	header, err := c.do(ctx, call{
 		name: "list_keys", method: http.MethodGet, path: keysPath, status: http.StatusOK, limit: MaxListBytes,
-		decode: func(decoder *json.Decoder) (err error) {
-			keys, err = decodeKeys(decoder)
-			return err
-		},
+		decode: intoList(&keys, false),
 	})
 	if err != nil {
 		return KeyList{}, budgetOf(header), err
 	}
 	return KeyList{keys, header.Get(versionHeader) != ""}, budgetOf(header), nil
-}
-
-// decodeKeys reads key by key, so that a bad list is refused at its first bad entry.
-func decodeKeys(decoder *json.Decoder) ([]Key, error) {
-	if err := expect(decoder, '['); err != nil {
-		return nil, err
-	}
-	var keys []Key
-	for decoder.More() {
-		var key Key
-		if err := decoder.Decode(&key); err != nil {
-			return nil, err
-		}
-		if !key.valid() {
-			return nil, errNotCoder
-		}
-		if len(keys) == MaxKeys {
-			return nil, &Error{Kind: TooLarge, Text: fmt.Sprintf("the list is longer than the limit of %d keys", MaxKeys)}
-		}
-		keys = append(keys, key)
-	}
-	return keys, expect(decoder, ']')
 }
 
 // DeleteKey returns nil if the key is gone.

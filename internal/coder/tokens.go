@@ -13,7 +13,10 @@ import (
 
 const tokensPath = "/users/me/keys"
 
-var tokenPattern = regexp.MustCompile(`^[0-9A-Za-z]{10}-[0-9A-Za-z]{22}$`)
+var (
+	tokenPattern   = regexp.MustCompile(`^[0-9A-Za-z]{10}-[0-9A-Za-z]{22}$`)
+	tokenIDPattern = regexp.MustCompile(`^[0-9A-Za-z]{10}$`)
+)
 
 // Token describes one of the user's API tokens.
 type Token struct {
@@ -22,6 +25,11 @@ type Token struct {
 	Name      string        `json:"token_name"`
 	CreatedAt time.Time     `json:"created_at"`
 	ExpiresAt time.Time     `json:"expires_at"`
+}
+
+// valid checks the ID because it goes into the path of a delete.
+func (t Token) valid() bool {
+	return tokenIDPattern.MatchString(string(t.ID)) && t.CreatedAt.Unix() > 0
 }
 
 // LooksLikeToken reports whether value has the form of Coder's tokens.
@@ -37,7 +45,7 @@ func TokenID(token redact.Secret) redact.Secret {
 func (c *Client) OwnToken(ctx context.Context) (Token, error) {
 	id := TokenID(c.endpoint.Token)
 	token, err := get[Token](ctx, c, "get_token", tokensPath+"/"+url.PathEscape(string(id)))
-	if err == nil && (token.ID != id || !token.ExpiresAt.After(token.CreatedAt) || token.CreatedAt.Unix() <= 0) {
+	if err == nil && (!token.valid() || token.ID != id || !token.ExpiresAt.After(token.CreatedAt)) {
 		return Token{}, errNotCoder
 	}
 	return token, err
@@ -48,7 +56,7 @@ func (c *Client) Tokens(ctx context.Context) ([]Token, error) {
 	var tokens []Token
 	_, err := c.do(ctx, call{
 		name: "list_tokens", method: http.MethodGet, path: tokensPath + "/tokens?include_expired=true",
-		status: http.StatusOK, limit: 8 * maxBody, decode: into(&tokens),
+		status: http.StatusOK, limit: 8 * maxBody, decode: intoList(&tokens, true),
 	})
 	if err != nil {
 		return nil, err
