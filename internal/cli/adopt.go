@@ -1,0 +1,224 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coder-key-operator/api/v1alpha1"
+)
+
+func (s *session) adoptCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "adopt NAME",
+		Short: "Hand an existing Secret to a key object",
+		Long: `Hand an existing Secret to the key object NAME: one with a hand-made key, or one restored from a backup.
+The operator puts a new key in it and rolls its consumers. The old key stays valid until you delete it.
+If the object does not exist, it is created as create would.`,
+		Example: s.examples("adopt ai-gateway-key -n coder", "adopt gateway --secret-name my-gateway-key -n coder"),
+		Args:    oneName, ValidArgsFunction: s.completeKey,
+	}
+	spec := s.addSpecFlags(cmd)
+	var specFlags []*pflag.Flag
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { specFlags = append(specFlags, flag) })
+	s.addWaitFlags(cmd)
+	return s.clusterCommand(cmd, s.dialed(func(ctx context.Context, name string) error {
+		key, err := spec.manifest(name)
+		if err != nil {
+			return err
+		}
+		return s.adopt(ctx, key, slices.ContainsFunc(specFlags, func(flag *pflag.Flag) bool { return flag.Changed }))
+	}))
+}
+
+// neighbours are the objects in a namespace that may have a claim on a Secret.
+type neighbours struct {
+	keys   v1alpha1.CoderAIGatewayKeyList
+	planes v1alpha1.CoderControlPlaneList
+}
+
+// adopt checks everything before it writes anything: once the Secret has an owner, it is deleted with that owner.
+func (s *session) adopt(ctx context.Context, wanted *v1alpha1.CoderAIGatewayKey, hasSpecFlags bool) error {
+	var n neighbours
+	if err := s.list(ctx, &n.keys); err != nil {
+		return err
+	}
+	if err := s.list(ctx, &n.planes); err != nil {
+		return err
+	}
+	key := wanted
+	if i := slices.IndexFunc(n.keys.Items, func(k v1alpha1.CoderAIGatewayKey) bool { return k.Name == wanted.Name }); i >= 0 {
+		key = &n.keys.Items[i]
+		if hasSpecFlags && wanted.Spec.SecretName != key.Spec.SecretName && wanted.Spec.SecretName != wanted.Name {
+			return fmt.Errorf("%s exists already, for Secret %s; give the object for %s another NAME", key.Name, key.Spec.SecretName, wanted.Spec.SecretName)
+		} else if hasSpecFlags {
+			s.warnf("%s exists already, and keeps its spec; the flags only describe a new object.", key.Name)
+		}
+	}
+	if err := s.checkCanIssue(key, n.planes.Items); err != nil {
+		return err
+	}
+	if err := retry.RetryOnConflict(conflictBackoff, func() error { return s.handOver(ctx, key, n) }); err != nil {
+		return err
+	}
+	return s.handoverGoal(key.Status.NextSerial).await(ctx, s, key)
+}
+
+func (s *session) handoverGoal(newSerial int64) keyGoal {
+	return newKeyGoal("the operator to take over", func(key *v1alpha1.CoderAIGatewayKey) (bool, error) {
+		switch state := keyState(key); {
+		case state.Reason == v1alpha1.ReasonSecretNotOwned:
+			return false, nil // That was before the handover, which changes no generation.
+		case state.ready:
+			return consumersAreHandled(key), nil
+		default:
+			return false, s.issueIsStopped(key)
+		}
+	}, func(ctx context.Context, key *v1alpha1.CoderAIGatewayKey) {
+		if holdsKeyFrom(key, newSerial) {
+			s.reportNewKey(ctx, key)
+		} else {
+			s.reportReady(ctx, key)
+		}
+		s.reportHandedOver(key.Status.HandedOverKey)
+	})
+}
+
+// checkCanIssue returns an error if the object could not replace the Secret's value now.
+func (s *session) checkCanIssue(key *v1alpha1.CoderAIGatewayKey, planes []v1alpha1.CoderControlPlane) error {
+	name := key.Spec.ControlPlaneRef.Name
+	i := slices.IndexFunc(planes, func(plane v1alpha1.CoderControlPlane) bool { return plane.Name == name })
+	switch {
+	case key.DeletionTimestamp != nil:
+		return fmt.Errorf("%s is being deleted, and would take the Secret with it; adopt again once it is gone", key.Name)
+	case len(liftedStalls(key.Status)) > 0:
+		return failf(exitAttention, "nothing was changed, because no key would be issued (%s)", keyState(key))
+	case i < 0:
+		return s.noControlPlane(name)
+	case !controlPlaneState(&planes[i]).ready:
+		return failf(exitAttention, "nothing was changed, because control plane %s is not Ready (%s)", name, controlPlaneState(&planes[i]))
+	case !planes[i].Spec.AIGateway.AllowKeys:
+		return failf(exitAttention, "control plane %s does not allow keys; run %s first", name, s.suggestConnect(name, "--allow-keys"))
+	default:
+		return s.checkNotSuspended(key)
+	}
+}
+
+// handOver makes the object, which it creates if need be, the controller of the Secret's checked version.
+func (s *session) handOver(ctx context.Context, key *v1alpha1.CoderAIGatewayKey, n neighbours) error {
+	secret := &corev1.Secret{}
+	if err := s.get(ctx, key.Spec.SecretName, secret); isAbsent(err) {
+		return fmt.Errorf("there is no Secret %s %s to adopt; name it with --secret-name, or start afresh with %s",
+			key.Spec.SecretName, s.scope(), s.suggest("create", key.Name))
+	} else if err != nil {
+		return err
+	}
+	if key.UID != "" && claimant(secret) == key.UID {
+		s.notef("Secret %s belongs to %s already.", secret.Name, key.Name)
+		return nil
+	}
+	if err := errors.Join(n.checkUnclaimed(secret, key.Name), checkReplaceable(secret)); err != nil {
+		return fmt.Errorf("refusing to adopt Secret %s: %w", secret.Name, err)
+	}
+	s.warnOfGitOps(secret, "data."+v1alpha1.KeyData)
+	if key.UID == "" {
+		if err := s.store(ctx, key); err != nil {
+			return err
+		}
+	}
+
+	before := secret.DeepCopy()
+	secret.OwnerReferences = append(slices.DeleteFunc(secret.OwnerReferences, isKeyObject), v1alpha1.ControllerReference(v1alpha1.KindKey, key))
+	delete(secret.Annotations, v1alpha1.RetainedByAnnotation)
+	// The operator watches only Secrets with this label, so it notices at once.
+	metav1.SetMetaDataLabel(&secret.ObjectMeta, v1alpha1.ManagedByLabel, v1alpha1.Manager)
+	if err := s.client.Patch(ctx, secret, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+		return err
+	}
+	s.notef("Handed Secret %s to %s.", secret.Name, key.Name)
+	return nil
+}
+
+func isKeyObject(owner metav1.OwnerReference) bool {
+	return owner.Kind == v1alpha1.KindKey && owner.APIVersion == v1alpha1.GroupVersion.String()
+}
+
+// claimant returns the UID of the object, live or dead, that the Secret names as its controller.
+func claimant(secret *corev1.Secret) types.UID {
+	if owner := metav1.GetControllerOf(secret); owner != nil {
+		return owner.UID
+	}
+	return types.UID(secret.Annotations[v1alpha1.RetainedByAnnotation])
+}
+
+// checkUnclaimed refuses a Secret that is another's. A key object that no longer exists, as after a restore, has no claim.
+func (n neighbours) checkUnclaimed(secret *corev1.Secret, adopter string) error {
+	for _, plane := range n.planes.Items {
+		if secret.Name == plane.Spec.ConnectionSecretName || secret.Name == plane.TokenSecretName() {
+			return fmt.Errorf("it holds the token of control plane %s", plane.Name)
+		}
+	}
+	if _, ok := secret.Labels[v1alpha1.OperatorTokenLabel]; ok {
+		return errors.New("it holds a control plane's token")
+	}
+	if owner := metav1.GetControllerOf(secret); owner != nil && !isKeyObject(*owner) {
+		return fmt.Errorf("%s %s controls it, and the two would overwrite each other; "+
+			"release it first with `kubectl delete --cascade=orphan` on that owner", owner.Kind, owner.Name)
+	}
+	var rival string
+	adopterExists := false
+	for _, other := range n.keys.Items {
+		switch {
+		case other.Name == adopter:
+			adopterExists = true
+		case claimant(secret) == other.UID:
+			return fmt.Errorf("%s %s controls it", v1alpha1.KindKey, other.Name)
+		case other.Spec.SecretName == secret.Name:
+			rival = other.Name
+		}
+	}
+	if rival != "" && !adopterExists {
+		return fmt.Errorf("%s %s is waiting for it; give that as NAME", v1alpha1.KindKey, rival)
+	}
+	return nil
+}
+
+// checkReplaceable refuses a Secret whose consumers would never get the new key.
+func checkReplaceable(secret *corev1.Secret) error {
+	_, hasKey := secret.Data[v1alpha1.KeyData]
+	switch {
+	case secret.DeletionTimestamp != nil:
+		return errors.New("it is being deleted")
+	case ptr.Deref(secret.Immutable, false):
+		return errors.New("it is immutable; create a key object with another Secret, and point the gateway at that")
+	case secret.Type != corev1.SecretTypeOpaque:
+		return fmt.Errorf("its type is %s, not Opaque", secret.Type)
+	case !hasKey && len(secret.Data) > 0:
+		return fmt.Errorf("the operator writes the data key %q, and it has only %s; copy the value to %[1]q, and have the gateway read that",
+			v1alpha1.KeyData, listOrNone(slices.Sorted(maps.Keys(secret.Data))))
+	default:
+		return nil
+	}
+}
+
+func (s *session) reportHandedOver(old *v1alpha1.CoderAIGatewayKeyHandedOver) {
+	switch {
+	case old == nil:
+	case old.Name == "":
+		s.printf("Coder did not know the Secret's old value, so it leaves no key to delete.")
+	default:
+		s.printf("The old key %s is yours to delete, once the gateways have restarted and nothing else uses it:", old.Name)
+		s.printf("  %s", deleteInCoder(old.Name))
+	}
+}

@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coder-key-operator/api/v1alpha1"
+)
+
+// No message here repeats an argument: it may be a token or a key, pasted in the wrong place.
+
+func noArgs(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return failf(exitUsage, "%s takes no arguments", cmd.Name())
+	}
+	return nil
+}
+
+func oneName(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return failf(exitUsage, "%s takes one NAME, that of a %s", cmd.Name(), v1alpha1.KindKey)
+	}
+	return checkName("NAME", nameIn(args))
+}
+
+func optionalName(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	return oneName(cmd, args)
+}
+
+// nameIn returns the NAME argument, which may come as `kubectl get -o name` prints it.
+func nameIn(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return strings.TrimPrefix(strings.TrimSpace(args[0]), "coderaigatewaykey.coder.com/")
+}
+
+func checkName(what, name string) error {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return failf(exitUsage, "%s must be a Kubernetes name: up to 253 lower-case letters, digits, '-' and '.', "+
+			"starting and ending with a letter or digit", what)
+	}
+	return nil
+}
+
+// choice is a flag's value, out of a fixed set.
+type choice[T ~string] struct {
+	value   *T
+	allowed []string
+}
+
+func addChoiceFlag[T ~string](cmd *cobra.Command, value *T, name, shorthand, usage string, allowed ...string) {
+	cmd.Flags().VarP(choice[T]{value, allowed}, name, shorthand, usage)
+	completeFlag(cmd, name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (c choice[T]) String() string { return string(*c.value) }
+func (c choice[T]) Type() string   { return strings.Join(c.allowed, "|") }
+
+func (c choice[T]) Set(value string) error {
+	i := slices.IndexFunc(c.allowed, func(allowed string) bool { return strings.EqualFold(allowed, value) })
+	if i < 0 {
+		return fmt.Errorf("must be %s", strings.Join(c.allowed, " or "))
+	}
+	*c.value = T(c.allowed[i])
+	return nil
+}
+
+func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc) {
+	if err := cmd.RegisterFlagCompletionFunc(flag, complete); err != nil {
+		panic(err) // The flag is not defined.
+	}
+}
+
+// completeKey completes the NAME argument.
+func (s *session) completeKey(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return s.completeNames(&v1alpha1.CoderAIGatewayKeyList{})(cmd, args, typed)
+}
+
+// completeNames offers the names in a list. A shell has no place for an error, and should not hang.
+func (s *session) completeNames(list client.ObjectList) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
+		defer cancel()
+		var names []string
+		collect := func(item runtime.Object) error {
+			object, err := meta.Accessor(item)
+			if err == nil {
+				names = append(names, object.GetName())
+			}
+			return err
+		}
+		if s.dial() != nil || s.list(ctx, list) != nil || meta.EachListItem(list, collect) != nil {
+			return nil, cobra.ShellCompDirectiveError
+		}
+		return startingWith(typed, names)
+	}
+}
+
+func (s *session) completeContexts(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	config, err := s.loading.Load()
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	return startingWith(typed, slices.Sorted(maps.Keys(config.Contexts)))
+}
+
+func startingWith(typed string, names []string) ([]string, cobra.ShellCompDirective) {
+	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, typed) }),
+		cobra.ShellCompDirectiveNoFileComp
+}
+
+// pluginCompletionCommand replaces cobra's, whose script would complete a program that the user does not call.
+func (s *session) pluginCompletionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "completion",
+		Short: "Say how to set up completion for the plugin",
+		Run: func(*cobra.Command, []string) {
+			s.printf("# kubectl's own completion covers this plugin, once this link is on the PATH:")
+			s.printf(`#   ln -s %s "$(dirname "$(command -v %[1]s)")/%s"`, pluginFile, completerFile)
+		},
+	}
+}
