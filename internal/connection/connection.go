@@ -36,7 +36,7 @@ type Connection struct {
 	mu   sync.Mutex
 	view View
 	// objects are woken when their own keys change, or the connection's health.
-	objects map[keyname.Owner]types.NamespacedName
+	objects map[types.NamespacedName]keyname.Owner
 	// awaiting are woken once, when the next list ends.
 	awaiting map[controller.Target]struct{}
 	schedule schedule
@@ -59,14 +59,7 @@ func (c *Connection) View() View {
 func (c *Connection) Follow(owner keyname.Owner, object types.NamespacedName) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.objects[owner] = object
-}
-
-// Unfollow ends Follow.
-func (c *Connection) Unfollow(owner keyname.Owner) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.objects, owner)
+	c.objects[object] = owner
 }
 
 // Use switches to a client. The list carries over only if the client is known to reach the same deployment.
@@ -94,8 +87,9 @@ func (c *Connection) Fail(problem condition.Verdict) {
 	}
 }
 
-// AwaitList wakes a target when a list newer than the one it has seen ends, or fails.
-func (c *Connection) AwaitList(target controller.Target, seen *KeyList) {
+// AwaitList wakes a target when a list newer than the one it has seen ends, or fails. If fresh is set, a list begins
+// as soon as pacing allows, unless one is under way. So all who ask meanwhile share one.
+func (c *Connection) AwaitList(target controller.Target, seen *KeyList, fresh bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.view.List != seen {
@@ -103,13 +97,7 @@ func (c *Connection) AwaitList(target controller.Target, seen *KeyList) {
 		return
 	}
 	c.awaiting[target] = struct{}{}
-}
-
-// RequestList has a list begin after the given tick, as soon as pacing allows. Requests share lists.
-func (c *Connection) RequestList(after lifecycle.Tick) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.schedule.begun <= after && !c.schedule.requested {
+	if fresh && c.schedule.underWay == 0 && !c.schedule.requested {
 		c.schedule.requested = true
 		c.wakeLister()
 	}
@@ -131,7 +119,7 @@ func (c *Connection) wakeObject(name types.NamespacedName) {
 }
 
 func (c *Connection) wakeObjects() {
-	for _, name := range c.objects {
+	for name := range c.objects {
 		c.wakeObject(name)
 	}
 }

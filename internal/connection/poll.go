@@ -23,7 +23,8 @@ const (
 type schedule struct {
 	nextPoll  time.Time
 	restUntil time.Time
-	begun     lifecycle.Tick
+	// underWay is the tick of the list in flight, or 0.
+	underWay  lifecycle.Tick
 	requested bool
 	failures  int
 }
@@ -77,9 +78,9 @@ func (c *Connection) begin() *attempt {
 	if c.view.Client == nil || now.Before(c.nextList()) {
 		return nil
 	}
-	c.schedule.begun, c.schedule.requested = lifecycle.Tick(c.registry.ticks.Add(1)), false
+	c.schedule.underWay, c.schedule.requested = lifecycle.Tick(c.registry.ticks.Add(1)), false
 	c.pacer.lastList = now
-	return &attempt{View: c.view, tick: c.schedule.begun, begun: now, routine: !now.Before(c.schedule.nextPoll), lastCreated: c.lastCreated}
+	return &attempt{View: c.view, tick: c.schedule.underWay, begun: now, routine: !now.Before(c.schedule.nextPoll), lastCreated: c.lastCreated}
 }
 
 // run lists the keys, and then makes sure whose keys they are.
@@ -129,9 +130,10 @@ func diagnose(ctx context.Context, client *coder.Client, err error) condition.Ve
 func (c *Connection) end(a *attempt) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.schedule.begun != a.tick {
+	if c.schedule.underWay != a.tick {
 		return // The connection was reset meanwhile.
 	}
+	c.schedule.underWay = 0
 	if c.view.Client != a.Client && a.list == nil {
 		c.schedule.requested = true // The token was renewed meanwhile, and its predecessor's failure is no news.
 		return
@@ -149,7 +151,7 @@ func (c *Connection) end(a *attempt) {
 		c.wakeObjects()
 		c.registry.wake(controller.Target{Loop: controller.ControlPlanes, Name: c.name})
 	} else if list != before.List {
-		for owner, name := range c.objects {
+		for name, owner := range c.objects {
 			if !list.sameKeys(before.List, owner) {
 				c.wakeObject(name)
 			}

@@ -44,7 +44,7 @@ func (r *Registry) For(controlPlane types.NamespacedName) *Connection {
 		r.byName[controlPlane] = &Connection{
 			registry: r,
 			name:     controlPlane,
-			objects:  map[keyname.Owner]types.NamespacedName{},
+			objects:  map[types.NamespacedName]keyname.Owner{},
 			awaiting: map[controller.Target]struct{}{},
 		}
 	}
@@ -63,6 +63,19 @@ func (r *Registry) All() []*Connection {
 		return cmp.Or(cmp.Compare(a.name.Namespace, b.name.Namespace), cmp.Compare(a.name.Name, b.name.Name))
 	})
 	return all
+}
+
+// Unfollow forgets an object that is gone.
+func (r *Registry) Unfollow(object types.NamespacedName) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for name, c := range r.byName {
+		if name.Namespace == object.Namespace {
+			c.mu.Lock()
+			delete(c.objects, object)
+			c.mu.Unlock()
+		}
+	}
 }
 
 // Drop ends the connection of a control plane that is gone.

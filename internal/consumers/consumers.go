@@ -24,6 +24,9 @@ const (
 	DaemonSet   Kind = "DaemonSet"
 )
 
+// Kinds lists them.
+var Kinds = []Kind{Deployment, StatefulSet, DaemonSet}
+
 // Workload is what a restart needs to know of a consumer.
 type Workload struct {
 	Kind            Kind

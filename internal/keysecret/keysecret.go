@@ -93,7 +93,9 @@ func digest(id, name string, value redact.Secret) string {
 	return "sha256:" + hex.EncodeToString(sum[:])
 }
 
-func valueOf(secret *corev1.Secret) redact.Secret { return redact.Secret(secret.Data[v1alpha1.KeyData]) }
+func valueOf(secret *corev1.Secret) redact.Secret {
+	return redact.Secret(secret.Data[v1alpha1.KeyData])
+}
 
 // owns goes by the controller reference. Under Retain there is none, and the Secret is ours by its annotation or its key.
 func owns(object *v1alpha1.CoderAIGatewayKey, secret *corev1.Secret, held *lifecycle.HeldKey) bool {

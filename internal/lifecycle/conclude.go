@@ -45,7 +45,7 @@ func (d *decision) conclude() Plan {
 	}
 
 	switch action := d.plan.Step.Action; {
-	case action == None && !d.brief:
+	case action == None && !d.plan.Brief:
 		d.plan.Store = !sameStatus(before, s)
 	case action == None || action > Restart:
 		d.plan.Store = differsInSubstance(*before, *s)
@@ -84,4 +84,6 @@ func differsInSubstance(before, after v1alpha1.CoderAIGatewayKeyStatus) bool {
 	return !sameStatus(&before, &after)
 }
 
-func sameStatus(a, b *v1alpha1.CoderAIGatewayKeyStatus) bool { return equality.Semantic.DeepEqual(a, b) }
+func sameStatus(a, b *v1alpha1.CoderAIGatewayKeyStatus) bool {
+	return equality.Semantic.DeepEqual(a, b)
+}

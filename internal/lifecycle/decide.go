@@ -79,8 +79,6 @@ type decision struct {
 	blocked, wanted, replacing bool
 	// needsCoder: there is work that only Coder can do.
 	needsCoder bool
-	// brief: the object waits a moment, for a list or a turn, and that is not worth a write.
-	brief bool
 	// orphans wait to be deleted. sweeping is true if that is under way.
 	orphans  []ListedKey
 	sweeping bool
@@ -141,7 +139,7 @@ func (d *decision) hasTurn(lane Lane) bool {
 	case NotAsked:
 		d.do(Step{Action: TakeTurn, Lane: lane})
 	case Queued:
-		d.brief = true
+		d.plan.Brief = true
 	case Granted:
 	}
 	return d.Pass.Turns[lane] == Granted

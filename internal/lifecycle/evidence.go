@@ -77,5 +77,5 @@ func (d *decision) hasListSinceNeed() bool {
 
 func (d *decision) awaitList(wait ListWait) {
 	d.plan.List = max(d.plan.List, wait)
-	d.brief = d.brief || (wait == FreshList && d.coderWorks())
+	d.plan.Brief = d.plan.Brief || (wait == FreshList && d.coderWorks())
 }

@@ -21,6 +21,8 @@ type Plan struct {
 	// Wake is the next deadline, or zero.
 	Wake time.Time
 	List ListWait
+	// Brief is true if the object waits only a moment, for a list or a turn, which is not worth a write.
+	Brief bool
 }
 
 // ListWait says whether the object waits for a key list.
@@ -66,8 +68,9 @@ type Step struct {
 	Action Action
 	// Lane is for TakeTurn and Create.
 	Lane Lane
-	// Key is for Delete.
-	Key ListedKey
+	// Key is for Delete. Orphan is true if status does not name it, and so will not show that it has gone.
+	Key    ListedKey
+	Orphan bool
 	// Record is for Record.
 	Record *record.Record
 }

@@ -79,7 +79,7 @@ func (d *decision) revokeOnceListed() {
 
 func (d *decision) delete(key ListedKey) {
 	if d.mayDelete(key) && d.hasTurn(Urgent) {
-		d.doLive(Step{Action: Delete, Key: key})
+		d.doLive(Step{Action: Delete, Key: key, Orphan: !d.isNamed(key.ID)})
 	}
 }
 

@@ -38,7 +38,7 @@ func (d *decision) sweep() {
 		if d.mayDelete(orphan) {
 			d.sweeping = true
 			if d.hasTurn(Urgent) && d.isFenced() {
-				d.doLive(Step{Action: Delete, Key: orphan})
+				d.doLive(Step{Action: Delete, Key: orphan, Orphan: true})
 			}
 		}
 	}

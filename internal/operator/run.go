@@ -1,0 +1,157 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/coder"
+	"coder-key-operator/internal/kube"
+	"coder-key-operator/internal/metrics"
+)
+
+const (
+	// apiTimeout bounds each live call, so that none outlasts an attempt's deadline.
+	apiTimeout = 20 * time.Second
+	// shutdownTimeout lets a create in flight finish and reach its Secret.
+	shutdownTimeout = coder.CreateTimeout + 15*time.Second
+	off             = "0"
+)
+
+// Options configure Run.
+type Options struct {
+	// Namespace is the operator's own, for its lease and cleanup records.
+	Namespace string
+	// WatchNamespaces limits the operator to some namespaces. Empty means all.
+	WatchNamespaces []string
+	LeaderElect     bool
+	// The addresses are "0" for off.
+	MetricsAddress, ProbeAddress, PprofAddress string
+	MetricsSecure                              bool
+	Logger                                     logr.Logger
+
+	// Now and NewQueue replace the clock. Every timer of the operator is an AddAfter on one of these queues.
+	Now      func() time.Time
+	NewQueue func(name string) workqueue.TypedRateLimitingInterface[reconcile.Request]
+}
+
+// Run runs the operator until ctx ends.
+func Run(ctx context.Context, config *rest.Config, options Options) error {
+	if options.Now == nil {
+		options.Now = time.Now //nolint:forbidigo // Here the clock enters.
+	}
+	config = rest.CopyConfig(config)
+	// The API server's priority and fairness throttles us; a second limit here would only delay a revocation.
+	config.QPS, config.UserAgent = -1, v1alpha1.Manager
+	liveConfig := rest.CopyConfig(config)
+	liveConfig.Timeout = apiTimeout
+	if err := checkCRDs(ctx, liveConfig); err != nil {
+		return err
+	}
+
+	scheme := runtime.NewScheme()
+	if err := errors.Join(v1alpha1.AddToScheme(scheme), corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme)); err != nil {
+		return err
+	}
+	mgr, err := manager.New(config, managerOptions(scheme, options))
+	if err != nil {
+		return fmt.Errorf("setting up: %w", err)
+	}
+	live, err := client.New(liveConfig, client.Options{Scheme: scheme, Mapper: mgr.GetRESTMapper(), FieldOwner: v1alpha1.Manager})
+	if err != nil {
+		return fmt.Errorf("setting up: %w", err)
+	}
+	cluster := &kube.Client{Cache: mgr.GetCache(), Live: live, Recorder: mgr.GetEventRecorder(v1alpha1.Manager)}
+	if err := checkAccess(ctx, live, options); err != nil {
+		return err
+	}
+	if err := errors.Join(kube.IndexKeys(ctx, mgr.GetFieldIndexer()), addLoops(mgr, cluster, options), addProbes(mgr)); err != nil {
+		return fmt.Errorf("setting up: %w", err)
+	}
+	if options.MetricsAddress != off {
+		for _, collector := range []prometheus.Collector{metrics.NewCollector(mgr.GetCache(), options.Namespace), metrics.CoderRequests} {
+			if err := runtimemetrics.Registry.Register(collector); err != nil {
+				return fmt.Errorf("setting up metrics: %w", err)
+			}
+			defer runtimemetrics.Registry.Unregister(collector)
+		}
+	}
+	return mgr.Start(ctx)
+}
+
+func managerOptions(scheme *runtime.Scheme, options Options) manager.Options {
+	metricsOptions := metricsserver.Options{BindAddress: options.MetricsAddress, SecureServing: options.MetricsSecure}
+	if options.MetricsSecure {
+		metricsOptions.FilterProvider = filters.WithAuthenticationAndAuthorization
+	}
+	return manager.Options{
+		Scheme:                        scheme,
+		Logger:                        options.Logger,
+		Cache:                         cacheOptions(options),
+		Metrics:                       metricsOptions,
+		HealthProbeBindAddress:        options.ProbeAddress,
+		PprofBindAddress:              options.PprofAddress,
+		LeaderElection:                options.LeaderElect,
+		LeaderElectionID:              v1alpha1.Manager,
+		LeaderElectionNamespace:       options.Namespace,
+		LeaderElectionReleaseOnCancel: true,
+		GracefulShutdownTimeout:       new(shutdownTimeout),
+	}
+}
+
+// cacheOptions keep the cache to our own objects, so that memory does not grow with the rest of the cluster.
+func cacheOptions(options Options) cache.Options {
+	var namespaces map[string]cache.Config
+	if len(options.WatchNamespaces) > 0 {
+		namespaces = map[string]cache.Config{}
+	}
+	for _, namespace := range options.WatchNamespaces {
+		namespaces[namespace] = cache.Config{}
+	}
+	return cache.Options{
+		DefaultNamespaces:            namespaces,
+		DefaultTransform:             cache.TransformStripManagedFields(),
+		DefaultUnsafeDisableDeepCopy: new(true),
+		ReaderFailOnMissingInformer:  true,
+		ByObject: map[client.Object]cache.ByObject{
+			&corev1.Secret{}: {Label: labels.SelectorFromSet(labels.Set{v1alpha1.ManagedByLabel: v1alpha1.Manager})},
+			&corev1.ConfigMap{}: {
+				Label:      labels.SelectorFromSet(labels.Set{v1alpha1.CleanupRecordLabel: "true"}),
+				Namespaces: map[string]cache.Config{options.Namespace: {}},
+			},
+		},
+	}
+}
+
+// addProbes makes a replica ready when its cache is. Coder has no say: restarting would not bring it back.
+func addProbes(mgr manager.Manager) error {
+	synced := func(request *http.Request) error {
+		ctx, cancel := context.WithTimeout(request.Context(), 500*time.Millisecond)
+		defer cancel()
+		if !mgr.GetCache().WaitForCacheSync(ctx) {
+			return errors.New("the cache has not synced")
+		}
+		return nil
+	}
+	return errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("cache", synced))
+}
