@@ -202,7 +202,7 @@ func TestNoEchoOfASecretReachesAnError(t *testing.T) {
 		for _, o := range operations {
 			for _, status := range []int{200, 201, 307, 400, 401, 403, 404, 409, 429, 500} {
 				for _, body := range []string{secret, message(secret), message(signedOut + secret), `{"created_at":"` + secret + `"}`} {
-					o.try(t, answering(status, body, headers...))
+					_, _ = o.try(t, answering(status, body, headers...))
 				}
 			}
 			failing := transport(func(r *http.Request) (*http.Response, error) { return nil, fmt.Errorf("%s: %s", r.URL, secret) })

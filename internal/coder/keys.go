@@ -14,8 +14,9 @@ import (
 const (
 	// KeyLength is the number of characters in a gateway key.
 	KeyLength = 43
-	// MaxKeys and MaxListBytes bound a key list.
-	MaxKeys      = 250_000
+	// MaxKeys bounds the entries of a list.
+	MaxKeys = 250_000
+	// MaxListBytes bounds a key list, and leaves room for MaxKeys of the longest entries.
 	MaxListBytes = 64 << 20
 
 	prefixLength = 11
