@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/controller"
 )
 
 func (s *session) adoptCommand() *cobra.Command {
@@ -76,10 +78,16 @@ func (s *session) adopt(ctx context.Context, wanted *v1alpha1.CoderAIGatewayKey,
 }
 
 func (s *session) handoverGoal(newSerial int64) keyGoal {
-	return newKeyGoal("the operator to take over", func(key *v1alpha1.CoderAIGatewayKey) (bool, error) {
-		switch state := keyState(key); {
-		case state.Reason == v1alpha1.ReasonSecretNotOwned:
-			return false, nil // That was before the handover, which changes no generation.
+	// The handover changes no generation, so only the reason shows that the operator has seen it.
+	afterHandover := func(key *v1alpha1.CoderAIGatewayKey) state {
+		state := keyState(key)
+		state.observed = state.observed && state.Reason != v1alpha1.ReasonSecretNotOwned
+		return state
+	}
+	goal := newKeyGoal("the operator to take over", func(key *v1alpha1.CoderAIGatewayKey) (bool, error) {
+		switch state := afterHandover(key); {
+		case !state.observed:
+			return false, nil
 		case state.ready:
 			return consumersAreHandled(key), nil
 		default:
@@ -93,6 +101,8 @@ func (s *session) handoverGoal(newSerial int64) keyGoal {
 		}
 		s.reportHandedOver(key.Status.HandedOverKey)
 	})
+	goal.state = afterHandover
+	return goal
 }
 
 // checkCanIssue returns an error if the object could not replace the Secret's value now.
@@ -128,7 +138,7 @@ func (s *session) handOver(ctx context.Context, key *v1alpha1.CoderAIGatewayKey,
 		s.notef("Secret %s belongs to %s already.", secret.Name, key.Name)
 		return nil
 	}
-	if err := errors.Join(n.checkUnclaimed(secret, key.Name), checkReplaceable(secret)); err != nil {
+	if err := cmp.Or(n.checkUnclaimed(secret, key.Name), checkReplaceable(secret)); err != nil {
 		return fmt.Errorf("refusing to adopt Secret %s: %w", secret.Name, err)
 	}
 	s.warnOfGitOps(secret, "data."+v1alpha1.KeyData)
@@ -144,9 +154,9 @@ func (s *session) handOver(ctx context.Context, key *v1alpha1.CoderAIGatewayKey,
 	// The operator watches only Secrets with this label, so it notices at once.
 	metav1.SetMetaDataLabel(&secret.ObjectMeta, v1alpha1.ManagedByLabel, v1alpha1.Manager)
 	if err := s.client.Patch(ctx, secret, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
-		return err
+		return controller.Scrub(err, v1alpha1.KeyData, before)
 	}
-	s.notef("Handed Secret %s to %s.", secret.Name, key.Name)
+	s.notef("Handed Secret %s to %s %s.", secret.Name, v1alpha1.KindKey, key.Name)
 	return nil
 }
 

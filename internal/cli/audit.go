@@ -69,7 +69,7 @@ func (s *session) audit(ctx context.Context, operatorNamespace string) error {
 	f.addRecords(records.Items)
 
 	if s.format == "" {
-		s.printFindings(f)
+		s.printFindings(f, operatorNamespace)
 	}
 	if err := s.data(f); err != nil {
 		return err
@@ -119,7 +119,7 @@ func (f *findings) addRecords(configMaps []corev1.ConfigMap) {
 func (f *findings) verdict() error {
 	switch {
 	case len(f.UntrackedKeys)+len(f.CleanupRecords) > 0:
-		return failf(exitAttention, "found %s and %s", count(len(f.UntrackedKeys), "untracked key"), count(len(f.CleanupRecords), "cleanup record"))
+		return errFindings
 	case len(f.Gaps) > 0:
 		return failf(exitFailed, "the audit is incomplete")
 	default:
@@ -127,9 +127,10 @@ func (f *findings) verdict() error {
 	}
 }
 
-func (s *session) printFindings(f findings) {
+func (s *session) printFindings(f findings, operatorNamespace string) {
 	if f.verdict() == nil {
-		s.printf("Every key in Coder is tracked, and no cleanup record is waiting.")
+		s.printf("Every key in Coder is tracked, by the control planes' latest reports. No cleanup record is waiting in %s.",
+			cmp.Or(operatorNamespace, "any namespace"))
 	}
 	if len(f.UntrackedKeys) > 0 {
 		rows := [][]string{{"UNTRACKED KEY", "CREATED", "EVER USED", "CODER"}}
@@ -140,13 +141,13 @@ func (s *session) printFindings(f findings) {
 		s.printf("The operator leaves these alone; another cluster may own them. Delete one with %s.", deleteInCoder("NAME"))
 	}
 	if len(f.CleanupRecords) > 0 {
-		rows := [][]string{{"CLEANUP RECORD", "OBJECT", "CODER", "KEPT UNTIL", "KEYS"}}
+		rows := [][]string{{"CLEANUP RECORD", "OBJECT", "CODER", "WAITS FOR", "KEYS"}}
 		for _, r := range f.CleanupRecords {
-			until := "swept"
+			waitsFor := "a control plane"
 			if r.KeepUntil.After(s.now()) {
-				until = condition.Time(r.KeepUntil)
+				waitsFor = "a late create, until " + condition.Time(r.KeepUntil)
 			}
-			rows = append(rows, []string{r.ConfigMap, r.Object, cmp.Or(r.URL, r.DeploymentID), until, cmp.Or(strings.Join(r.KeyNames, ","), "none seen")})
+			rows = append(rows, []string{r.ConfigMap, r.Object, cmp.Or(r.URL, r.DeploymentID), waitsFor, cmp.Or(strings.Join(r.KeyNames, ","), "none seen")})
 		}
 		if len(f.UntrackedKeys) > 0 {
 			s.printf("")

@@ -5,6 +5,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -42,6 +43,9 @@ func Main(ctx context.Context, extra ...*cobra.Command) (exitCode int) {
 		return exitOK
 	}
 	code := exitCodeOf(err)
+	if errors.Is(err, errFindings) {
+		return code
+	}
 	message := strings.Join(strings.Fields(explain(err)), " ")
 	switch {
 	case ctx.Err() != nil && code != exitTimeout:

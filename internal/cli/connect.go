@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -19,6 +20,7 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/connection"
+	"coder-key-operator/internal/controller"
 )
 
 const (
@@ -149,6 +151,9 @@ func (s *session) storeConnection(ctx context.Context, name string, data map[str
 			if owner := metav1.GetControllerOf(secret); owner != nil {
 				return fmt.Errorf("%s %s owns it; supply the token through that owner", owner.Kind, owner.Name)
 			}
+			if secret.Labels[v1alpha1.ManagedByLabel] == v1alpha1.Manager {
+				return errors.New("it is one that the operator writes; give the control plane another connectionSecretName")
+			}
 			s.warnOfGitOps(secret, "data."+v1alpha1.TokenData)
 			setConnection(secret, data)
 			metav1.SetMetaDataAnnotation(&secret.ObjectMeta, connectedAnnotation, stamp)
@@ -157,7 +162,7 @@ func (s *session) storeConnection(ctx context.Context, name string, data map[str
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("writing Secret %s: %w", name, err)
+		return nil, fmt.Errorf("writing Secret %s: %w", name, controller.Scrub(err, v1alpha1.TokenData, secret))
 	}
 	return secret, nil
 }
@@ -206,7 +211,7 @@ func (s *session) connectionGoal(secret *corev1.Secret, formerDeployment string)
 			case state.healthy(), !state.observed:
 				return state.observed, nil
 			case state.ready:
-				return false, failf(exitAttention, "the new connection was not accepted, and the operator carries on with the old one. %s", state)
+				return false, failf(exitAttention, "the new connection was not accepted, and the old one is kept (%s)", state)
 			default:
 				return false, failf(exitAttention, "%s", state)
 			}

@@ -132,6 +132,9 @@ func shellWord(word string) string {
 
 // relative says how far t is from now, such as "in 29d" or "5m ago".
 func relative(t, now time.Time) string {
+	if t.Sub(now).Abs() < time.Second {
+		return "now" // The operator rounds some times up.
+	}
 	if t.After(now) {
 		return "in " + duration.HumanDuration(t.Sub(now))
 	}

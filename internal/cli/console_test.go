@@ -51,7 +51,7 @@ func TestRelativeTimesPointBothWays(t *testing.T) {
 	for offset, want := range map[time.Duration]string{
 		29 * 24 * time.Hour: "in 29d",
 		59 * time.Minute:    "in 59m",
-		0:                   "0s ago",
+		0:                   "now",
 		-5 * time.Minute:    "5m ago",
 	} {
 		if got := relative(noon.Add(offset), noon); got != want {

@@ -132,7 +132,10 @@ func (f *specFlags) manifest(name string) (*v1alpha1.CoderAIGatewayKey, error) {
 		spec.RestartConsumers = new(false)
 	}
 	if f.windowSeconds != nil {
-		window.DurationSeconds = *f.windowSeconds
+		// The field cannot hold 0: it would be left out, and get the default.
+		if window.DurationSeconds = *f.windowSeconds; window.DurationSeconds == 0 {
+			return nil, failf(exitUsage, "--window-duration cannot be 0; for no scheduled rotation, use --interval 0")
+		}
 	}
 	if window.Schedule != "" {
 		spec.Rotation.Window = &window

@@ -49,7 +49,7 @@ func (s *session) describe(ctx context.Context, name string) error {
 		}
 	}
 	if keyState(key).needsAttention() {
-		return failf(exitAttention, "%s is Stalled or not Ready", name)
+		return errFindings
 	}
 	return nil
 }

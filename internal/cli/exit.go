@@ -25,6 +25,9 @@ type failure struct {
 	code int
 }
 
+// errFindings ends a command that did its job, and has printed something that needs a person.
+var errFindings = failf(exitAttention, "something needs attention")
+
 func failf(code int, format string, args ...any) error {
 	return failure{fmt.Errorf(format, args...), code}
 }

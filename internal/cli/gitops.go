@@ -3,6 +3,7 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -77,17 +78,17 @@ func markingTool(object metav1.Object) string {
 }
 
 // hasField reports whether a JSON document has the dotted path, with prefix before each step.
+// A manifest may also set a Secret's data through stringData.
 func hasField(document []byte, prefix, path string) bool {
 	var fields map[string]any
 	if json.Unmarshal(document, &fields) != nil {
 		return false
 	}
-	steps := strings.Split(path, ".")
-	for i := range steps {
-		steps[i] = prefix + steps[i]
-	}
-	_, found, _ := unstructured.NestedFieldNoCopy(fields, steps...) // An error means that a step is no object.
-	return found
+	return slices.ContainsFunc([]string{path, strings.Replace(path, "data.", "stringData.", 1)}, func(path string) bool {
+		steps := strings.Split(prefix+strings.ReplaceAll(path, ".", "."+prefix), ".")
+		_, found, _ := unstructured.NestedFieldNoCopy(fields, steps...) // An error means that a step is no object.
+		return found
+	})
 }
 
 func (s *session) warnOfGitOps(object metav1.Object, field string) {

@@ -42,6 +42,9 @@ func (s *session) rotate(ctx context.Context, name string) error {
 		if wanted != trigger && key.Status.PendingKey == nil && (wanted == "" || wanted == key.Status.LastHandledTrigger) {
 			return false, undone(triggerField)
 		}
+		if state := keyState(key); state.observed && state.Reason == v1alpha1.ReasonRotationBlocked {
+			return false, failf(exitTimeout, "the rotation is stored, but may not start for hours (%s)", state)
+		}
 		return false, s.issueIsStopped(key)
 	}, s.reportNewKey).await(ctx, s, key)
 }

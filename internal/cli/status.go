@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 
@@ -66,7 +65,7 @@ func (s *session) listKeys(ctx context.Context) error {
 	if planesErr != nil {
 		s.warnf("the control planes were not checked: %v", planesErr)
 	}
-	return errors.Join(err, s.reportTrouble(n))
+	return cmp.Or(err, s.reportTrouble(n))
 }
 
 func (s *session) keyRows(keys []v1alpha1.CoderAIGatewayKey) [][]string {
@@ -128,5 +127,6 @@ func (s *session) reportTrouble(n neighbours) error {
 	if troubled == 0 {
 		return nil
 	}
-	return failf(exitAttention, "%s Stalled or not Ready%s", count(troubled, "object"), advice)
+	s.warnf("%s Stalled or not Ready%s", count(troubled, "object"), advice)
+	return errFindings
 }
