@@ -16,7 +16,7 @@ render = { echo '\# Generated from $(CHART) by make generate. Do not edit.' && \
 .PHONY: dist push tidy-install lint-install
 
 dist: ## Build the binaries, the image archive, the chart and their checksums into dist/
-	helm=$$($(WHICH) helm) && go -C hack/dist run . -source "$(CURDIR)" -out "$(abspath $(DIST))" \
+	@helm=$$($(WHICH) helm) && go -C hack/dist run . -source "$(CURDIR)" -out "$(abspath $(DIST))" \
 		-helm "$$helm" -version "$(VERSION)" $(PLATFORMS)
 
 push: ## Push the image that make dist built: make push REPOSITORY=HOST/PATH

@@ -372,9 +372,15 @@ spec:
           }} {{ $labels.name }}.
         summary: A key that is due has not been replaced.
       expr: |-
-        max by (namespace, kind, object_namespace, name) (
-          coder_keys_key_next_rotation_timestamp_seconds{job="coder-keys"} < time()
-          or coder_keys_condition{job="coder-keys", type="Reconciling", reason="RotationBlocked"} == 1
+        (
+          min by (namespace, kind, object_namespace, name) (
+            min_over_time(coder_keys_key_next_rotation_timestamp_seconds{job="coder-keys"}[1h]) < time()
+          ) > max by (namespace, kind, object_namespace, name) (
+            coder_keys_key_issued_timestamp_seconds{job="coder-keys"}
+          )
+          or max by (namespace, kind, object_namespace, name) (
+            coder_keys_condition{job="coder-keys", type="Reconciling", reason="RotationBlocked"}
+          ) == 1
         )
         unless on (namespace, kind, object_namespace, name) coder_keys_key_suspended{job="coder-keys"} == 1
       for: 30m

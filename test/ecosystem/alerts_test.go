@@ -29,6 +29,12 @@ var troubles = []struct {
 		}},
 	{"a scheduled rotation does not happen", "CoderKeysRotationOverdue", "gateways/key", 90 * minute, 91 * minute, 2 * hour,
 		func(w *world) { w.key.Status.NextRotationTime = at(hour) }},
+	{"a five-minute window closes unused", "CoderKeysRotationOverdue", "gateways/key", 90 * minute, 91 * minute, 2 * hour,
+		func(w *world) {
+			if w.elapsed < hour+5*minute {
+				w.key.Status.NextRotationTime = at(hour)
+			}
+		}},
 	{"a triggered rotation is blocked", "CoderKeysRotationOverdue", "gateways/key", 30 * minute, 31 * minute, hour,
 		func(w *world) { w.key.Status.Conditions = conditions(v1alpha1.ReasonRotationBlocked, true) }},
 	{"a gateway keeps the old key", "CoderKeysOldKeyStillInUse", "in use or not: 23h 43m", 75 * minute, 77 * minute, 3 * hour,
@@ -85,13 +91,20 @@ var healthyStories = []struct {
 	}},
 	{"a rotation held up for ten minutes", hour, func(w *world) {
 		if w.elapsed < 10*minute {
-			w.key.Status.NextRotationTime = at(0)
+			w.key.Status.CurrentKey.IssuedAt, w.key.Status.NextRotationTime = *at(-30 * day), at(0)
 			w.key.Status.Conditions = conditions(v1alpha1.ReasonRotationBlocked, true)
+		} else {
+			w.key.Status.CurrentKey.IssuedAt = *at(10 * minute)
+		}
+	}},
+	{"a rotation on the second", hour, func(w *world) {
+		if w.elapsed == 0 {
+			w.key.Status.CurrentKey.IssuedAt, w.key.Status.NextRotationTime = *at(-30 * day), at(0)
 		}
 	}},
 	{"rotation turned off", hour, func(w *world) { w.key.Status.NextRotationTime = nil }},
 	{"a suspended key, past both of its deadlines", 3 * hour, func(w *world) {
-		w.key.Spec.Suspend, w.key.Status.NextRotationTime = true, at(0)
+		w.key.Spec.Suspend, w.key.Status.NextRotationTime = true, at(minute)
 		w.retire(day)
 	}},
 	{"an object created suspended", hour, func(w *world) {

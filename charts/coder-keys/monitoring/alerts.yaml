@@ -47,11 +47,19 @@ groups:
             {{ $labels.kind }} {{ $labels.object_namespace }}/{{ $labels.name }} has not been Ready for 15 minutes.
             Its condition's message says what it waits for.
 
+      # When a window closes unused, the next rotation moves to the following one.
+      # So this looks for any due time of the last hour that no new key has served.
       - alert: CoderKeysRotationOverdue
         expr: |-
-          max by (namespace, kind, object_namespace, name) (
-            coder_keys_key_next_rotation_timestamp_seconds{job="coder-keys"} < time()
-            or coder_keys_condition{job="coder-keys", type="Reconciling", reason="RotationBlocked"} == 1
+          (
+            min by (namespace, kind, object_namespace, name) (
+              min_over_time(coder_keys_key_next_rotation_timestamp_seconds{job="coder-keys"}[1h]) < time()
+            ) > max by (namespace, kind, object_namespace, name) (
+              coder_keys_key_issued_timestamp_seconds{job="coder-keys"}
+            )
+            or max by (namespace, kind, object_namespace, name) (
+              coder_keys_condition{job="coder-keys", type="Reconciling", reason="RotationBlocked"}
+            ) == 1
           )
           unless on (namespace, kind, object_namespace, name) coder_keys_key_suspended{job="coder-keys"} == 1
         for: 30m
