@@ -15,23 +15,26 @@ E2E_PACKAGES = $(sort $(dir $(shell grep -rlx --include '*_test.go' '//go:build 
 # $(call tool,NAME) starts a recipe line that runs a pinned tool.
 tool = program=$$($(WHICH) $(1)) && "$$program"
 
+# $(call run-demo,FLAGS) avoids go run, which reports Ctrl-C as a failure.
+run-demo = dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && trap : INT TERM HUP && \
+	echo "Building..." && go build -o "$$dir" ./test/demo && "$$dir/demo" $(1)
+
 .PHONY: help demo sandbox test e2e generate tidy lint verify servers
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 demo: servers ## Show a key's whole life, on a real API server with a simulated Coder
-	@echo "Building the demo..."
-	@go run ./test/demo
+	@$(call run-demo)
 
 sandbox: servers ## Leave the demo's set-up running, to try with kubectl and the CLI
-	@echo "Building the sandbox..."
-	@go run ./test/demo -sandbox
+	@$(call run-demo,-sandbox)
 
 test:: servers ## Run the unit and integration tests, on a real API server
-	go test ./...
+	go test -count 1 ./...
 
 e2e:: servers ## Run the slower end-to-end tests
+	@$(WHICH) helm controller-gen >/dev/null
 	go test -tags e2e -count 1 -timeout 30m $(E2E_PACKAGES)
 
 generate:: ## Regenerate code, manifests and reference docs

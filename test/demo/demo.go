@@ -89,6 +89,10 @@ func (d *demo) killSwitch() {
 	d.Pass(24 * time.Hour)
 	d.awaitReason(v1alpha1.ReasonKeyDeletedExternally)
 	d.confirm("live key in the Secret: none; keys in Coder: none")
+	if running := len(d.kubelet.Keys()); running > 0 {
+		d.session.Fatalf("%d gateways still run on the deleted key", running)
+	}
+	d.say("ok: every gateway has exited")
 	d.say("Only a change to the spec brings a new key.")
 	d.trigger("two")
 	d.awaitKey(4)

@@ -32,6 +32,9 @@ type stage struct {
 func newStage(s *session, options harness.Options) *stage {
 	fmt.Println("Real:      etcd, kube-apiserver, kube-controller-manager, kubectl and the operator.")
 	fmt.Println("Simulated: Coder, its gateways and the kubelet.")
+	if !options.RealClock {
+		fmt.Println("The clock skips the waits.")
+	}
 	fmt.Println("Starting...")
 	c, err := cluster.Start(s.Context(), cluster.Options{ControllerManager: true})
 	if err != nil {

@@ -65,7 +65,7 @@ func startWithThreeKeys(t *testing.T, options harness.Options) *harness.Env {
 	env := start(t, options)
 	env.CreateKey("second")
 	env.AwaitReason("second", v1alpha1.ReasonReady)
-	rotate(env, keyName)
+	rotate(env)
 	return env
 }
 
@@ -111,7 +111,7 @@ func TestForegroundDeletion(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			env := start(t, harness.Options{})
-			rotate(env, keyName)
+			rotate(env)
 			creates, mints := env.Coder.Count(codersim.CreateKey), env.Coder.Count(codersim.MintToken)
 			key, plane := env.Key(keyName), env.ControlPlane()
 
@@ -127,7 +127,7 @@ func TestForegroundDeletion(t *testing.T) {
 
 func TestForegroundDeletionWithRetainLeavesAWorkingSecret(t *testing.T) {
 	env := start(t, harness.Options{}, func(spec *keySpec) { spec.DeletionPolicy = v1alpha1.DeletionPolicyRetain })
-	rotate(env, keyName)
+	rotate(env)
 	key := env.Key(keyName)
 	current := key.Status.CurrentKey.Name
 

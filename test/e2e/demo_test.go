@@ -52,8 +52,8 @@ func TestSandboxGuideWorksAsPrinted(t *testing.T) {
 	shell.Env = append(os.Environ(), "HOME="+t.TempDir())
 	out, err := shell.CombinedOutput()
 	t.Logf("\n%s%s", script, out)
-	if err != nil || !strings.Contains(string(out), "coder-ai-gateway-") {
-		t.Errorf("the guide's commands failed, or showed no pod: %v", err)
+	if err != nil || !strings.Contains(string(out), " 1/1 ") {
+		t.Errorf("the guide's commands failed, or showed no ready pod: %v", err)
 	}
 	sandbox.pressCtrlC()
 	_ = sandbox.finish() // make reports the signal.

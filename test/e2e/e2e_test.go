@@ -35,15 +35,15 @@ func start(t *testing.T, options harness.Options, changes ...func(*keySpec)) *ha
 }
 
 // rotate triggers a rotation, and waits for the new key.
-func rotate(env *harness.Env, name string) {
-	serial := env.Key(name).Status.NextSerial
-	env.EditKey(name, func(spec *keySpec) { spec.Rotation.Trigger = fmt.Sprint("for-", serial) })
-	awaitSerial(env, name, serial)
+func rotate(env *harness.Env) {
+	serial := env.Key(keyName).Status.NextSerial
+	env.EditKey(keyName, func(spec *keySpec) { spec.Rotation.Trigger = fmt.Sprint("for-", serial) })
+	awaitSerial(env, serial)
 }
 
-func awaitSerial(env *harness.Env, name string, serial int64) {
+func awaitSerial(env *harness.Env, serial int64) {
 	env.Until(fmt.Sprint("the current key has the serial ", serial), time.Minute, func() bool {
-		return env.Key(name).Status.CurrentKey.Serial == serial
+		return env.Key(keyName).Status.CurrentKey.Serial == serial
 	})
 }
 

@@ -24,7 +24,7 @@ func TestRevokeBelowSerialReplacesAStolenKeyWithinTwoSeconds(t *testing.T) {
 		},
 		"when rotation is blocked": func(env *harness.Env) {
 			for range 10 {
-				rotate(env, keyName)
+				rotate(env)
 			}
 			env.EditKey(keyName, func(spec *keySpec) { spec.Rotation.Trigger = "one too many" })
 			env.AwaitReason(keyName, v1alpha1.ReasonRotationBlocked)
@@ -108,7 +108,7 @@ func expectFullRecovery(t *testing.T, env *harness.Env, keys []string) {
 	expect(t, "keys in Coder", env.Coder.KeyNames(), keys)
 	expect(t, "the key in the Secret", env.KeyInSecret(keyName), keys[0])
 
-	rotate(env, keyName)
+	rotate(env)
 	key, plane := env.Key(keyName), env.ControlPlane()
 	env.Delete(key)
 	env.Delete(plane)

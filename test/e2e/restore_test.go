@@ -21,7 +21,7 @@ func TestARestoredBackupRevokesNothing(t *testing.T) {
 	original := start(t, harness.Options{}, func(spec *keySpec) { spec.Rotation.GracePeriodSeconds = new(int64(7 * day / time.Second)) })
 	// The backup has a retiring key, and a supplied token that has expired.
 	original.Pass(8 * day)
-	rotate(original, keyName)
+	rotate(original)
 	keys, token := original.Coder.KeyNames(), workingToken(t, original)
 
 	second, err := cluster.Start(t.Context(), cluster.Options{ControllerManager: true})

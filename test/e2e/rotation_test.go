@@ -17,26 +17,24 @@ import (
 
 const rotations = 10
 
-func TestRotationsCauseNoOutage(t *testing.T) {
+func TestTenRotations(t *testing.T) {
 	t.Parallel()
 	for _, replicas := range []int32{1, 3} {
-		t.Run(fmt.Sprint(replicas, " replicas"), func(t *testing.T) {
+		t.Run(fmt.Sprintf("cause no outage with replicas=%d", replicas), func(t *testing.T) {
 			stats, rollouts := rotateUnderLoad(t, replicas, true)
 			expect(t, "rollouts", rollouts, rotations)
 			expect(t, "moments with no ready gateway", stats.MomentsWithoutGateway, 0)
 			expect(t, "exits on a deleted key", stats.DeletedKeyExits, 0)
 			expect(t, "failed requests", stats.FailedRequests, 0)
 		})
-	}
-}
-
-func TestRotationsWithoutRestartsCauseAnOutage(t *testing.T) {
-	const replicas = 3
-	stats, rollouts := rotateUnderLoad(t, replicas, false)
-	expect(t, "rollouts", rollouts, 0)
-	expect(t, "exits on a deleted key", stats.DeletedKeyExits, rotations*replicas)
-	if stats.MomentsWithoutGateway < rotations || stats.FailedRequests < rotations {
-		t.Errorf("got %+v, want an outage in each rotation", stats)
+		t.Run(fmt.Sprintf("cause outages with replicas=%d and no restarts", replicas), func(t *testing.T) {
+			stats, rollouts := rotateUnderLoad(t, replicas, false)
+			expect(t, "rollouts", rollouts, 0)
+			expect(t, "exits on a deleted key", stats.DeletedKeyExits, rotations*int(replicas))
+			if stats.MomentsWithoutGateway < rotations || stats.FailedRequests < rotations {
+				t.Errorf("got %+v, want an outage in each rotation", stats)
+			}
+		})
 	}
 }
 
@@ -52,10 +50,10 @@ func rotateUnderLoad(t *testing.T, replicas int32, restartConsumers bool) (_ kub
 
 	for serial := int64(1); serial <= rotations; serial++ {
 		if serial%2 == 1 {
-			rotate(env, keyName)
+			rotate(env)
 		} else {
 			env.Pass(env.Key(keyName).Status.NextRotationTime.Sub(env.Clock.Now()))
-			awaitSerial(env, keyName, serial)
+			awaitSerial(env, serial)
 		}
 		env.RunFor(2 * time.Minute)
 		env.PassGrace(keyName)

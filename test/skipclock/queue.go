@@ -6,13 +6,15 @@ import (
 
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"coder-key-operator/internal/timing"
 )
 
 // NewQueue returns a work queue whose delays are on this clock, for operator.Options.NewQueue.
 func (c *Clock) NewQueue(string) workqueue.TypedRateLimitingInterface[reconcile.Request] {
 	q := &queue{
 		clock:            c,
-		TypedRateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](5*time.Millisecond, 30*time.Second),
+		TypedRateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, timing.Recheck),
 		timers:           map[reconcile.Request]time.Time{},
 		processing:       map[reconcile.Request]bool{},
 	}

@@ -2,12 +2,10 @@ package kubelet
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
@@ -101,12 +99,16 @@ func (k *Kubelet) reportReady(ctx context.Context, p *pod, ready bool) error {
 	if ready == p.reportedReady {
 		return nil
 	}
-	status := metav1.ConditionFalse
+	patch := client.MergeFrom(p.DeepCopy())
+	condition := corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse}
 	if ready {
-		status = metav1.ConditionTrue
+		condition.Status = corev1.ConditionTrue
 	}
-	patch := fmt.Appendf(nil, `{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": %q}]}}`, status)
-	if err := k.client.Status().Patch(ctx, &p.Pod, client.RawPatch(types.MergePatchType, patch)); err != nil {
+	p.Status.Phase, p.Status.Conditions = corev1.PodRunning, []corev1.PodCondition{condition}
+	p.Status.ContainerStatuses = []corev1.ContainerStatus{{
+		Name: p.Spec.Containers[0].Name, Ready: ready, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}},
+	}}
+	if err := k.client.Status().Patch(ctx, &p.Pod, patch); err != nil {
 		return err
 	}
 	p.reportedReady = ready
