@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -55,6 +56,7 @@ func NewCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&loading.ExplicitPath, "kubeconfig", "", "kubeconfig file, in place of KUBECONFIG or the pod's service account")
 	flags.BoolVar(&options.LeaderElect, "leader-elect", true, "act only while holding the lease, so that several replicas can run")
+	flags.DurationVar(&options.LeaseDuration, "leader-elect-lease-duration", defaultLeaseDuration, "how long a standby waits for a silent leader")
 	flags.StringSliceVar(&options.WatchNamespaces, "watch-namespaces", nil, "serve only these namespaces (default all)")
 	flags.StringVar(&options.MetricsAddress, "metrics-bind-address", off, `address for metrics, such as ":8443"; "0" is off`)
 	flags.BoolVar(&options.MetricsSecure, "metrics-secure", true, "serve metrics over HTTPS, to callers that RBAC allows")
@@ -78,6 +80,9 @@ func newLogger(name string) (logr.Logger, error) {
 }
 
 func (o *Options) checkFlags() error {
+	if o.LeaseDuration < time.Second {
+		return fmt.Errorf("--leader-elect-lease-duration %s is less than 1s, the unit of a lease", o.LeaseDuration)
+	}
 	for _, flag := range [][2]string{{"metrics", o.MetricsAddress}, {"health-probe", o.ProbeAddress}, {"pprof", o.PprofAddress}} {
 		if flag[1] == off {
 			continue

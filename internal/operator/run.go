@@ -1,6 +1,8 @@
+// Package operator runs the control loops under controller-runtime.
 package operator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,8 +36,9 @@ const (
 	// apiTimeout bounds each live call, so that none outlasts an attempt's deadline.
 	apiTimeout = 20 * time.Second
 	// shutdownTimeout lets a create in flight finish and reach its Secret.
-	shutdownTimeout = coder.CreateTimeout + 15*time.Second
-	off             = "0"
+	shutdownTimeout      = coder.CreateTimeout + 15*time.Second
+	off                  = "0"
+	defaultLeaseDuration = 15 * time.Second
 )
 
 // Options configure Run.
@@ -45,6 +48,8 @@ type Options struct {
 	// WatchNamespaces limits the operator to some namespaces. Empty means all.
 	WatchNamespaces []string
 	LeaderElect     bool
+	// LeaseDuration is how long a standby waits for a silent leader. 0 means the default.
+	LeaseDuration time.Duration
 	// The addresses are "0" for off.
 	MetricsAddress, ProbeAddress, PprofAddress string
 	MetricsSecure                              bool
@@ -104,6 +109,7 @@ func managerOptions(scheme *runtime.Scheme, options Options) manager.Options {
 	if options.MetricsSecure {
 		metricsOptions.FilterProvider = filters.WithAuthenticationAndAuthorization
 	}
+	lease := cmp.Or(options.LeaseDuration, defaultLeaseDuration)
 	return manager.Options{
 		Scheme:                        scheme,
 		Logger:                        options.Logger,
@@ -115,6 +121,9 @@ func managerOptions(scheme *runtime.Scheme, options Options) manager.Options {
 		LeaderElectionID:              v1alpha1.Manager,
 		LeaderElectionNamespace:       options.Namespace,
 		LeaderElectionReleaseOnCancel: true,
+		LeaseDuration:                 &lease,
+		RenewDeadline:                 new(lease * 2 / 3),
+		RetryPeriod:                   new(lease * 2 / 15),
 		GracefulShutdownTimeout:       new(shutdownTimeout),
 	}
 }

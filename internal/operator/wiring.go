@@ -19,6 +19,7 @@ import (
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/controller"
+	"coder-key-operator/internal/controller/loops"
 	"coder-key-operator/internal/metrics"
 	"coder-key-operator/internal/timing"
 )
@@ -26,7 +27,7 @@ import (
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // addLoops runs each loop as a controller.
-func addLoops(mgr manager.Manager, cluster Cluster, options Options) error {
+func addLoops(mgr manager.Manager, cluster loops.Cluster, options Options) error {
 	newQueue := options.NewQueue
 	if newQueue == nil {
 		newQueue = newPriorityQueue
@@ -37,7 +38,7 @@ func addLoops(mgr manager.Manager, cluster Cluster, options Options) error {
 		queues[target.Loop].Add(reconcile.Request{NamespacedName: target.Name})
 	}
 
-	for _, loop := range Loops(cluster, coder.Options{Now: options.Now, Observe: metrics.ObserveCoderRequest}, wake, options.Namespace) {
+	for _, loop := range loops.New(cluster, coder.Options{Now: options.Now, Observe: metrics.ObserveCoderRequest}, wake, options.Namespace) {
 		own := newQueue(string(loop.Name))
 		queues[loop.Name] = own
 		c, err := runtimecontroller.New(string(loop.Name), mgr, runtimecontroller.Options{

@@ -1,5 +1,5 @@
-// Package operator assembles the control loops and runs them under controller-runtime.
-package operator
+// Package loops assembles the control loops of one process.
+package loops
 
 import (
 	"coder-key-operator/internal/coder"
@@ -17,8 +17,8 @@ type Cluster interface {
 	cleanup.Cluster
 }
 
-// Loops returns one process's control loops. Everything that they know of the world and of time comes through the arguments.
-func Loops(cluster Cluster, options coder.Options, wake controller.Wake, namespace string) []controller.Loop {
+// New returns the loops. Everything that they know of the world and of time comes through the arguments.
+func New(cluster Cluster, options coder.Options, wake controller.Wake, namespace string) []controller.Loop {
 	connections := connection.NewRegistry(options.Now, wake)
 	return []controller.Loop{
 		gatewaykey.Loop(cluster, connections, options.Now, namespace),
