@@ -1,0 +1,124 @@
+package integration
+
+import (
+	"testing"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/test/codersim"
+	"coder-key-operator/test/harness"
+)
+
+func (s *scene) awaitGone(object client.Object, limit time.Duration) {
+	s.t.Helper()
+	s.Until(object.GetName()+" is gone", limit, func() bool { return s.Gone(object) })
+}
+
+func (s *scene) deleteObject() {
+	s.t.Helper()
+	object := s.Key(name)
+	s.Delete(object)
+	s.awaitGone(object, atOnce)
+}
+
+// connectAnother adds a second control plane.
+func (s *scene) connectAnother(coder *harness.Coder) {
+	secret := s.ConnectionSecret(coder)
+	secret.Name = "another"
+	s.Create(secret)
+	s.Create(&v1alpha1.CoderControlPlane{ObjectMeta: s.Meta("another"), Spec: planeSpec{ConnectionSecretName: secret.Name}})
+}
+
+func TestDeletionRevokesEveryKeyAtOnce(t *testing.T) {
+	s := issued(t)
+	s.Coder.StartGateway(s.value())
+	s.rotate(1)
+	s.edit(func(spec *keySpec) { spec.Suspend = true })
+	s.deleteObject()
+	s.wantInCoder()
+	equal(t, "cleanup records", len(s.Records()), 0)
+}
+
+func TestDeletionWaitsForCoderAndSaysSo(t *testing.T) {
+	s := issued(t)
+	object := s.Key(name)
+	s.Coder.SetDown(true)
+	s.Delete(object)
+	says(t, s.await(v1alpha1.ReasonCoderUnavailable, nextList).Message, "Deletion waits")
+	s.Jump(day)
+	equal(t, "the object is gone", s.Gone(object), false)
+
+	s.Coder.SetDown(false)
+	s.awaitGone(object, 2*time.Minute)
+	s.wantInCoder()
+}
+
+func TestRetainLeavesTheCurrentKeyAndTheSecret(t *testing.T) {
+	s := issued(t)
+	s.rotate(1)
+	s.edit(func(spec *keySpec) { spec.DeletionPolicy = v1alpha1.DeletionPolicyRetain })
+	s.deleteObject()
+	s.Jump(time.Hour)
+	s.wantInCoder(1)
+	equal(t, "the key in the Secret", s.KeyInSecret(name), s.keyName(1))
+	equal(t, "the Secret's owners", s.Secret(name).OwnerReferences, nil)
+}
+
+func TestARecordCatchesACreateThatLandsAfterTheObjectHasGone(t *testing.T) {
+	for policy, left := range map[v1alpha1.DeletionPolicy][]int{v1alpha1.DeletionPolicyRevoke: nil, v1alpha1.DeletionPolicyRetain: {1}} {
+		t.Run(string(policy), func(t *testing.T) {
+			s := connected(t)
+			s.Coder.Inject(codersim.CreateKey, codersim.Late, 1)
+			s.create(func(spec *keySpec) { spec.DeletionPolicy = policy })
+			s.awaitKey(1, atOnce)
+			sent := s.status().LastUncertainCreateTime
+			s.deleteObject()
+
+			s.jumpTo(sent.Add(day - 2*time.Minute))
+			equal(t, "a create was held", s.Coder.Land(), true)
+			s.awaitInCoder(recheck, left...)
+			equal(t, "cleanup records inside the day", len(s.Records()), 1)
+			s.Until("the record is finished", 2*time.Minute+nextList, func() bool { return len(s.Records()) == 0 })
+			s.wantInCoder(left...)
+		})
+	}
+}
+
+func TestWithoutAControlPlaneTheKeysGoToARecord(t *testing.T) {
+	s := issued(t)
+	plane := s.ControlPlane()
+	s.Delete(plane)
+	s.awaitGone(plane, recheck+atOnce)
+	wantReady(t, s.await(v1alpha1.ReasonControlPlaneNotReady, atOnce), true)
+	equal(t, "minted tokens", s.Coder.MintedTokenNames(), nil)
+	equal(t, "the token Secret's finalizers", s.Secret(tokenSecret).Finalizers, nil)
+
+	s.deleteObject()
+	equal(t, "the recorded keys", s.Records()[0].KeyNames, []string{s.keyName(0)})
+	s.wantInCoder(0)
+	s.connectAnother(s.Coder)
+	s.Until("the record is finished", time.Minute, func() bool { return len(s.Records()) == 0 })
+	s.wantInCoder()
+}
+
+func TestARecordIgnoresACopyOfItsCoderAtAnotherURL(t *testing.T) {
+	s := issued(t)
+	object, plane := s.Key(name), s.ControlPlane()
+	s.Coder.SetDown(true)
+	s.Delete(plane)
+	s.Delete(object)
+	s.RunFor(time.Minute)
+	equal(t, "the object is gone before its 2 minutes", s.Gone(object), false)
+	s.awaitGone(object, time.Minute+nextList)
+	s.awaitGone(plane, recheck)
+
+	staging := s.NewCoder(codersim.Options{})
+	staging.SetDeploymentID(s.Coder.DeploymentID())
+	staging.AddKey(s.keyName(0))
+	s.connectAnother(staging)
+	s.RunFor(time.Minute)
+	equal(t, "the serials in the copy", s.serialsIn(staging), []int{0})
+	equal(t, "cleanup records", len(s.Records()), 1)
+}

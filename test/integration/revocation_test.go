@@ -1,0 +1,119 @@
+package integration
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/test/codersim"
+	"coder-key-operator/test/harness"
+)
+
+func (s *scene) revokeInCoder() { s.Coder.DeleteKey(s.status().CurrentKey.ID) }
+
+func TestTheKillSwitchHoldsUntilTheSpecChanges(t *testing.T) {
+	s := issued(t, daily)
+	s.revokeInCoder()
+	wantReady(t, s.await(v1alpha1.ReasonKeyDeletedExternally, nextList), false, "coder-keys rotate")
+	equal(t, "killSwitchGeneration", s.status().KillSwitchGeneration, 1)
+
+	// Neither drift, the schedule, an annotation nor a restart lifts it.
+	object := s.Key(name)
+	s.Edit(object, func() { object.Annotations = map[string]string{"reconcile": "now"} })
+	s.Delete(s.Secret(name))
+	s.Pass(2 * day)
+	s.restartOperator()
+	s.staysQuiet(time.Minute)
+	s.wantInCoder()
+
+	s.rotate(1)
+	equal(t, "killSwitchGeneration", s.status().KillSwitchGeneration, 0)
+	s.awaitEvent(corev1.EventTypeWarning, "KeyDeletedExternally", "")
+	s.awaitEvent(corev1.EventTypeNormal, "KillSwitchLifted", "")
+}
+
+func TestNoCreateSlipsPastTheKillSwitch(t *testing.T) {
+	for title, need := range map[string]func(*scene){
+		"trigger": func(s *scene) { s.trigger("a") },
+		"drift":   func(s *scene) { s.setValue("edited") },
+	} {
+		t.Run(title, func(t *testing.T) {
+			s := issued(t)
+			defer s.Clock.Pause()() // No routine list comes to the rescue.
+			s.revokeInCoder()
+			need(s)
+			s.await(v1alpha1.ReasonKeyDeletedExternally, atOnce)
+			equal(t, "creates", s.creates(), 1)
+		})
+	}
+}
+
+func TestAFailedListIsNotTheKillSwitch(t *testing.T) {
+	s := issued(t)
+	for _, fault := range []codersim.Fault{codersim.ProxyEmptyList, codersim.ProxyHTML, codersim.ProxyNotFound, codersim.CutOff, codersim.InternalError} {
+		s.Coder.Inject(codersim.ListKeys, fault, 2)
+		s.RunFor(recheck)
+		equal(t, "killSwitchGeneration after "+string(fault), s.status().KillSwitchGeneration, 0)
+	}
+	wantReady(t, s.await(v1alpha1.ReasonReady, time.Minute), true)
+}
+
+func TestAStolenKeyGoesEvenIfItCannotBeReplaced(t *testing.T) {
+	s := issued(t)
+	s.rotate(1)
+	s.editPlane(func(spec *planeSpec) { spec.AIGateway.AllowKeys = false })
+	s.edit(func(spec *keySpec) { spec.Suspend, spec.Rotation.RevokeBelowSerial = true, 5 })
+	s.awaitInCoder(atOnce)
+	wantReady(t, s.await(v1alpha1.ReasonNotAllowed, atOnce), false)
+
+	// Lowering the value undoes nothing, and the replacement needs no spec change.
+	s.edit(func(spec *keySpec) { spec.Rotation.RevokeBelowSerial = 0 })
+	s.editPlane(func(spec *planeSpec) { spec.AIGateway.AllowKeys = true })
+	s.awaitKey(5, atOnce)
+	s.awaitEvent(corev1.EventTypeNormal, "KeyRevoked", s.keyName(0))
+	s.awaitEvent(corev1.EventTypeNormal, "KeyRevoked", s.keyName(1))
+}
+
+// moveToAnotherCoder points the control plane at a new deployment.
+func (s *scene) moveToAnotherCoder() (former, present *harness.Coder) {
+	s.t.Helper()
+	former, present = s.Coder, s.NewCoder(codersim.Options{})
+	s.supply(present.URL, present.Token)
+	wantReady(s.t, s.await(v1alpha1.ReasonCoderDeploymentChanged, recheck), true, former.DeploymentID())
+	equal(s.t, "killSwitchGeneration", s.status().KillSwitchGeneration, 0)
+	return former, present
+}
+
+func TestAnotherDeploymentStallsUntilTheOldOneReturns(t *testing.T) {
+	s := issued(t, daily)
+	former, present := s.moveToAnotherCoder()
+	s.Jump(day + time.Minute)
+	equal(t, "the keys in the other Coder", present.KeyNames(), nil)
+	s.wantInCoder(0)
+
+	s.supply(former.URL, former.Token)
+	s.awaitKey(1, recheck)
+	equal(t, "cleanup records", len(s.Records()), 0)
+}
+
+func TestAnAcceptedDeploymentLeavesTheOldKeysToARecord(t *testing.T) {
+	s := issued(t)
+	former, present := s.moveToAnotherCoder()
+	s.Coder = present
+	s.rotate(1)
+	s.jumpTo(s.graceEnd().Add(-time.Minute))
+	equal(t, "cleanup records inside the grace period", len(s.Records()), 0)
+
+	s.Until("a record is written", time.Minute+atOnce, func() bool { return len(s.Records()) == 1 })
+	record := s.Records()[0]
+	equal(t, "the record", append([]string{record.URL, record.DeploymentID}, record.KeyNames...), []string{former.URL, former.DeploymentID(), s.keyName(0)})
+	s.await(v1alpha1.ReasonReady, atOnce)
+	equal(t, "the serials in the former Coder", s.serialsIn(former), []int{0})
+
+	s.connectAnother(former)
+	s.Until("the record is finished", time.Minute, func() bool { return len(s.Records()) == 0 })
+	equal(t, "the serials in the former Coder", s.serialsIn(former), nil)
+	s.wantInCoder(1)
+}

@@ -1,0 +1,166 @@
+package integration
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/test/codersim"
+	"coder-key-operator/test/harness"
+)
+
+// workingToken returns the token in the token Secret, which is zero if the Secret or Coder lacks it.
+func (s *scene) workingToken() codersim.Token {
+	secret := &corev1.Secret{ObjectMeta: s.Meta(tokenSecret)}
+	if !s.Gone(secret) {
+		for _, token := range s.Coder.Tokens() {
+			if token.Value == string(secret.Data["token"]) {
+				return token
+			}
+		}
+	}
+	return codersim.Token{}
+}
+
+// awaitSuccessor waits until the operator works with another token of its own, and has deleted the rest.
+func (s *scene) awaitSuccessor(former codersim.Token, limit time.Duration) (token codersim.Token) {
+	s.t.Helper()
+	s.Until("one new token is left", limit, func() bool {
+		token = s.workingToken()
+		return token.Minted && token.ID != former.ID && slices.Equal(s.Coder.MintedTokenNames(), []string{token.Name}) &&
+			harness.Reason(s.ControlPlane().Status.Conditions) == v1alpha1.ReasonReady
+	})
+	return token
+}
+
+func (s *scene) hasToken(tokenName string) bool {
+	return slices.ContainsFunc(s.Coder.Tokens(), func(token codersim.Token) bool { return token.Name == tokenName })
+}
+
+func TestTheTokenIsReplacedAfterAThirdOfItsLife(t *testing.T) {
+	s := connected(t)
+	first := s.workingToken()
+	equal(t, "the token's name", first.Name, prefixOf(s.ControlPlane())+"0")
+
+	s.jumpTo(first.CreatedAt.Add(7*day/3 - time.Minute))
+	s.restartOperator()
+	equal(t, "the token, a minute early", s.workingToken().Name, first.Name)
+	second := s.awaitSuccessor(first, time.Minute+atOnce)
+	equal(t, "the successor's name", second.Name, prefixOf(s.ControlPlane())+"1")
+	equal(t, "tokenExpiryTime", s.ControlPlane().Status.TokenExpiryTime.Unix(), second.ExpiresAt.Unix())
+	equal(t, "the supplied token is kept", s.hasToken("supplied"), true)
+}
+
+func TestRenewalFollowsAShortLimitOnTokens(t *testing.T) {
+	s := newScene(t, harness.Options{Coder: codersim.Options{MaxTokenLifetime: 3 * time.Hour}})
+	s.Connect()
+	first := s.awaitSuccessor(codersim.Token{}, atOnce)
+	s.Jump(time.Hour)
+	s.awaitSuccessor(first, atOnce)
+}
+
+func TestWithoutRenewalTheSuppliedTokenIsUsedAsItIs(t *testing.T) {
+	s := connected(t, func(spec *planeSpec) { spec.RenewToken = new(false) })
+	s.Pass(7*day + time.Minute)
+	wantReady(t, s.awaitPlane(v1alpha1.ReasonTokenRejected, nextList), false)
+
+	s.supply(s.Coder.URL, s.Coder.AddToken(harness.Owner, "fresh", day).Value)
+	s.awaitPlane(v1alpha1.ReasonReady, recheck)
+	equal(t, "the working token", s.workingToken().Name, "fresh")
+	equal(t, "mints", s.Coder.Count(codersim.MintToken), 0)
+}
+
+func TestTurningRenewalOffDeletesTheMintedToken(t *testing.T) {
+	s := connected(t)
+	s.editPlane(func(spec *planeSpec) { spec.RenewToken = new(false) })
+	s.Until("only the supplied token is left", recheck, func() bool {
+		return s.workingToken().Name == "supplied" && len(s.Coder.MintedTokenNames()) == 0
+	})
+}
+
+func TestANewSuppliedTokenMintsTheSuccessorOnceItWorks(t *testing.T) {
+	s := connected(t)
+	first := s.workingToken()
+	s.Coder.AddUser("robot", codersim.Member)
+	s.supply(s.Coder.URL, s.Coder.AddToken("robot", "robots", day).Value)
+	wantReady(t, s.awaitPlane(v1alpha1.ReasonNotOwner, recheck), true, "robot")
+	equal(t, "the working token", s.workingToken().Name, first.Name)
+
+	s.Coder.SetRole("robot", codersim.Owner)
+	equal(t, "the successor's user", s.awaitSuccessor(first, recheck).Username, "robot")
+	equal(t, "status.username", s.ControlPlane().Status.Username, "robot")
+}
+
+func TestALostTokenIsReplaced(t *testing.T) {
+	for title, lose := range map[string]func(*scene){
+		"deleted in Coder": func(s *scene) { s.Coder.DeleteToken(s.workingToken().ID) },
+		"expired":          func(s *scene) { s.Coder.ExpireToken(s.workingToken().ID) },
+		"Secret emptied":   func(s *scene) { s.editSecret(tokenSecret, func(secret *corev1.Secret) { secret.Data = nil }) },
+		"Secret deleted":   func(s *scene) { s.Delete(s.Secret(tokenSecret)) },
+		"Secret deleted after the supplied token expired": func(s *scene) {
+			s.Coder.ExpireToken(s.Coder.Tokens()[0].ID)
+			s.Delete(s.Secret(tokenSecret))
+		},
+	} {
+		t.Run(title, func(t *testing.T) {
+			s := issued(t)
+			first := s.workingToken()
+			lose(s)
+			s.awaitSuccessor(first, 2*recheck)
+			s.rotate(1)
+		})
+	}
+}
+
+func TestATokenWhoseAnswerWasLostIsSwept(t *testing.T) {
+	s := connected(t)
+	first := s.workingToken()
+	s.Coder.Inject(codersim.MintToken, codersim.AnswerLost, 2)
+	s.jumpTo(first.CreatedAt.Add(7 * day / 3))
+	s.awaitSuccessor(first, time.Minute)
+	equal(t, "mints", s.Coder.Count(codersim.MintToken), 4)
+}
+
+func TestARestoredTokenMintsOursAndIsNeverDeleted(t *testing.T) {
+	s := newScene(t, harness.Options{})
+	const foreign = "ck8s-0123456789abcdef0123456789abcdef-4"
+	restored := s.ConnectionSecret(s.Coder)
+	restored.Name, restored.Labels = tokenSecret, map[string]string{"coder.com/operator-token": "true"}
+	restored.Data["token"] = []byte(s.Coder.AddToken(harness.Owner, foreign, 7*day).Value)
+	s.Create(restored)
+	s.CreateControlPlane()
+	s.awaitSuccessor(codersim.Token{}, atOnce)
+
+	plane := s.ControlPlane()
+	s.Delete(plane)
+	s.awaitGone(plane, atOnce)
+	equal(t, "minted tokens", s.Coder.MintedTokenNames(), nil)
+	equal(t, "the restored token is kept", s.hasToken(foreign), true)
+}
+
+func TestANewCertificateAuthorityNeedsNoNewToken(t *testing.T) {
+	s := connected(t)
+	_, ca := s.serveTLS()
+	first := s.workingToken()
+	s.Coder.ExpireToken(s.Coder.Tokens()[0].ID)
+	s.editSecret(harness.ConnectionSecretName, func(secret *corev1.Secret) { secret.Data["ca.crt"] = ca })
+	s.Until("the token Secret has the authority", recheck, func() bool { return len(s.Secret(tokenSecret).Data["ca.crt"]) > 0 })
+	s.awaitPlane(v1alpha1.ReasonReady, atOnce)
+	equal(t, "the working token", s.workingToken().Name, first.Name)
+}
+
+func TestSomeoneElsesSecretOfTheTokensNameIsLeftAlone(t *testing.T) {
+	s := newScene(t, harness.Options{})
+	theirs := &corev1.Secret{ObjectMeta: s.Meta(tokenSecret)}
+	s.Create(theirs)
+	s.Create(s.ConnectionSecret(s.Coder))
+	s.CreateControlPlane()
+	wantReady(t, s.awaitPlane(v1alpha1.ReasonSecretNotOwned, atOnce), false, tokenSecret)
+	equal(t, "its resourceVersion", s.Secret(tokenSecret).ResourceVersion, theirs.ResourceVersion)
+
+	s.Delete(theirs)
+	s.awaitPlane(v1alpha1.ReasonReady, recheck)
+}
