@@ -3,18 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
@@ -40,34 +36,36 @@ If the object does not exist, it is created as create would.`,
 		if err != nil {
 			return err
 		}
-		return s.adopt(ctx, key, slices.ContainsFunc(specFlags, func(flag *pflag.Flag) bool { return flag.Changed }))
+		n, err := s.listNeighbours(ctx)
+		if err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(n.keys.Items, func(k v1alpha1.CoderAIGatewayKey) bool { return k.Name == name }); i >= 0 {
+			key = &n.keys.Items[i]
+			if err := s.checkSpecFlags(key, specFlags); err != nil {
+				return err
+			}
+		}
+		return s.adopt(ctx, key, n)
 	}))
 }
 
-// neighbours are the objects in a namespace that may have a claim on a Secret.
-type neighbours struct {
-	keys   v1alpha1.CoderAIGatewayKeyList
-	planes v1alpha1.CoderControlPlaneList
+// checkSpecFlags deals with flags that describe a new object, when the object exists.
+func (s *session) checkSpecFlags(key *v1alpha1.CoderAIGatewayKey, flags []*pflag.Flag) error {
+	for _, flag := range flags {
+		switch {
+		case !flag.Changed:
+		case flag.Name != secretNameFlag:
+			s.warnf("--%s is ignored, because %s exists already.", flag.Name, key.Name)
+		case flag.Value.String() != key.Spec.SecretName:
+			return fmt.Errorf("%s exists already, for Secret %s; choose another NAME for Secret %s", key.Name, key.Spec.SecretName, flag.Value)
+		}
+	}
+	return nil
 }
 
 // adopt checks everything before it writes anything: once the Secret has an owner, it is deleted with that owner.
-func (s *session) adopt(ctx context.Context, wanted *v1alpha1.CoderAIGatewayKey, hasSpecFlags bool) error {
-	var n neighbours
-	if err := s.list(ctx, &n.keys); err != nil {
-		return err
-	}
-	if err := s.list(ctx, &n.planes); err != nil {
-		return err
-	}
-	key := wanted
-	if i := slices.IndexFunc(n.keys.Items, func(k v1alpha1.CoderAIGatewayKey) bool { return k.Name == wanted.Name }); i >= 0 {
-		key = &n.keys.Items[i]
-		if hasSpecFlags && wanted.Spec.SecretName != key.Spec.SecretName && wanted.Spec.SecretName != wanted.Name {
-			return fmt.Errorf("%s exists already, for Secret %s; give the object for %s another NAME", key.Name, key.Spec.SecretName, wanted.Spec.SecretName)
-		} else if hasSpecFlags {
-			s.warnf("%s exists already, and keeps its spec; the flags only describe a new object.", key.Name)
-		}
-	}
+func (s *session) adopt(ctx context.Context, key *v1alpha1.CoderAIGatewayKey, n neighbours) error {
 	if err := s.checkCanIssue(key, n.planes.Items); err != nil {
 		return err
 	}
@@ -158,68 +156,6 @@ func (s *session) handOver(ctx context.Context, key *v1alpha1.CoderAIGatewayKey,
 	}
 	s.notef("Handed Secret %s to %s %s.", secret.Name, v1alpha1.KindKey, key.Name)
 	return nil
-}
-
-func isKeyObject(owner metav1.OwnerReference) bool {
-	return owner.Kind == v1alpha1.KindKey && owner.APIVersion == v1alpha1.GroupVersion.String()
-}
-
-// claimant returns the UID of the object, live or dead, that the Secret names as its controller.
-func claimant(secret *corev1.Secret) types.UID {
-	if owner := metav1.GetControllerOf(secret); owner != nil {
-		return owner.UID
-	}
-	return types.UID(secret.Annotations[v1alpha1.RetainedByAnnotation])
-}
-
-// checkUnclaimed refuses a Secret that is another's. A key object that no longer exists, as after a restore, has no claim.
-func (n neighbours) checkUnclaimed(secret *corev1.Secret, adopter string) error {
-	for _, plane := range n.planes.Items {
-		if secret.Name == plane.Spec.ConnectionSecretName || secret.Name == plane.TokenSecretName() {
-			return fmt.Errorf("it holds the token of control plane %s", plane.Name)
-		}
-	}
-	if _, ok := secret.Labels[v1alpha1.OperatorTokenLabel]; ok {
-		return errors.New("it holds a control plane's token")
-	}
-	if owner := metav1.GetControllerOf(secret); owner != nil && !isKeyObject(*owner) {
-		return fmt.Errorf("%s %s controls it, and the two would overwrite each other; "+
-			"release it first with `kubectl delete --cascade=orphan` on that owner", owner.Kind, owner.Name)
-	}
-	var rival string
-	adopterExists := false
-	for _, other := range n.keys.Items {
-		switch {
-		case other.Name == adopter:
-			adopterExists = true
-		case claimant(secret) == other.UID:
-			return fmt.Errorf("%s %s controls it", v1alpha1.KindKey, other.Name)
-		case other.Spec.SecretName == secret.Name:
-			rival = other.Name
-		}
-	}
-	if rival != "" && !adopterExists {
-		return fmt.Errorf("%s %s is waiting for it; give that as NAME", v1alpha1.KindKey, rival)
-	}
-	return nil
-}
-
-// checkReplaceable refuses a Secret whose consumers would never get the new key.
-func checkReplaceable(secret *corev1.Secret) error {
-	_, hasKey := secret.Data[v1alpha1.KeyData]
-	switch {
-	case secret.DeletionTimestamp != nil:
-		return errors.New("it is being deleted")
-	case ptr.Deref(secret.Immutable, false):
-		return errors.New("it is immutable; create a key object with another Secret, and point the gateway at that")
-	case secret.Type != corev1.SecretTypeOpaque:
-		return fmt.Errorf("its type is %s, not Opaque", secret.Type)
-	case !hasKey && len(secret.Data) > 0:
-		return fmt.Errorf("the operator writes the data key %q, and it has only %s; copy the value to %[1]q, and have the gateway read that",
-			v1alpha1.KeyData, listOrNone(slices.Sorted(maps.Keys(secret.Data))))
-	default:
-		return nil
-	}
 }
 
 func (s *session) reportHandedOver(old *v1alpha1.CoderAIGatewayKeyHandedOver) {

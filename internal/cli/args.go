@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -40,12 +41,12 @@ func optionalName(cmd *cobra.Command, args []string) error {
 	return oneName(cmd, args)
 }
 
-// nameIn returns the NAME argument, which may come as `kubectl get -o name` prints it.
+// nameIn returns the NAME argument, which may come as kubectl writes it: KIND/NAME.
 func nameIn(args []string) string {
 	if len(args) == 0 {
 		return ""
 	}
-	return strings.TrimPrefix(strings.TrimSpace(args[0]), "coderaigatewaykey.coder.com/")
+	return regexp.MustCompile(`(?i)^(coderai)?gatewaykeys?(\.coder\.com)?/`).ReplaceAllString(strings.TrimSpace(args[0]), "")
 }
 
 func checkName(what, name string) error {

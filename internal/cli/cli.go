@@ -4,6 +4,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,12 +69,10 @@ func (s *session) rootCommand() *cobra.Command {
 		SilenceErrors:              true,
 		SilenceUsage:               true,
 		SuggestionsMinimumDistance: 2,
-		// After a mistyped command, its flags are not the mistake.
-		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
-		Args:               unknownCommand,
-		RunE:               func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Args:                       unknownCommand,
+		RunE:                       func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return failf(exitUsage, "%w", err) })
+	root.SetFlagErrorFunc(flagError)
 	addGroup(root, "Set up", s.connectCommand(), s.createCommand(), s.adoptCommand())
 	addGroup(root, "Look", s.statusCommand(), s.auditCommand())
 	addGroup(root, "Act", s.rotateCommand(), s.revokeCommand(), s.suspendCommand(), s.resumeCommand())
@@ -90,6 +89,14 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 		cmd.GroupID = title
 		root.AddCommand(cmd)
 	}
+}
+
+func flagError(cmd *cobra.Command, err error) error {
+	if cmd.HasParent() {
+		return failf(exitUsage, "%w", err)
+	}
+	// After a mistyped command, its flags are not the mistake.
+	return cmp.Or(unknownCommand(cmd, cmd.Flags().Args()), failf(exitUsage, "%w; name the command first", err))
 }
 
 func unknownCommand(root *cobra.Command, args []string) error {

@@ -6,8 +6,7 @@ import (
 	"testing"
 	"time"
 	"unicode"
-
-	"pgregory.net/rapid"
+	"unicode/utf8"
 )
 
 func TestEscapeKeepsTextAndSpellsOutControls(t *testing.T) {
@@ -27,15 +26,15 @@ func TestEscapeKeepsTextAndSpellsOutControls(t *testing.T) {
 }
 
 func TestNoCellCanBreakOutOfItsTable(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		var out strings.Builder
-		cell := string(rapid.SliceOf(rapid.Byte()).Draw(t, "cell"))
-		(&console{out: &out}).table([][]string{{cell, "end"}})
-		line, ok := strings.CutSuffix(out.String(), "   end\n")
-		if !ok || strings.ContainsFunc(line, unicode.IsControl) {
-			t.Fatalf("printed %q", out.String())
+	for code := range 256 {
+		for _, cell := range []string{string([]byte{byte(code)}), string(rune(code))} {
+			var out strings.Builder
+			(&console{out: &out}).table([][]string{{cell, "end"}})
+			if line, ok := strings.CutSuffix(out.String(), "   end\n"); !ok || strings.ContainsFunc(line, unicode.IsControl) || !utf8.ValidString(line) {
+				t.Errorf("%q was printed as %q", cell, out.String())
+			}
 		}
-	})
+	}
 }
 
 func TestAShellReadsAQuotedWordBack(t *testing.T) {

@@ -96,6 +96,8 @@ func (s *session) printManifest(ctx context.Context, key *v1alpha1.CoderAIGatewa
 	return s.data(key)
 }
 
+const secretNameFlag = "secret-name"
+
 // specFlags collects a new object's spec. What no flag sets is left to the API server's defaults.
 type specFlags struct {
 	spec             v1alpha1.CoderAIGatewayKeySpec
@@ -107,7 +109,7 @@ type specFlags struct {
 func (s *session) addSpecFlags(cmd *cobra.Command) *specFlags {
 	f, flags := &specFlags{}, cmd.Flags()
 	rotation := &f.spec.Rotation
-	flags.StringVar(&f.spec.SecretName, "secret-name", "", "The Secret that holds the key (default NAME)")
+	flags.StringVar(&f.spec.SecretName, secretNameFlag, "", "The Secret that holds the key (default NAME)")
 	flags.StringVar(&f.spec.ControlPlaneRef.Name, "control-plane", defaultControlPlane, "The control plane that issues the keys")
 	completeFlag(cmd, "control-plane", s.completeNames(&v1alpha1.CoderControlPlaneList{}))
 	flags.Var(seconds{&rotation.IntervalSeconds}, "interval", "Time between rotations, or 0 for no schedule (default 30d)")

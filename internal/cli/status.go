@@ -41,16 +41,17 @@ The exit code is 3 if an object is Stalled or not Ready.`,
 
 // listKeys makes two requests, side by side, whatever the number of objects.
 func (s *session) listKeys(ctx context.Context) error {
-	var n neighbours
+	var keys v1alpha1.CoderAIGatewayKeyList
+	var planes v1alpha1.CoderControlPlaneList
 	var both errgroup.Group
-	both.Go(func() error { return s.list(ctx, &n.keys) })
-	planesErr := s.list(ctx, &n.planes)
+	both.Go(func() error { return s.list(ctx, &keys) })
+	planesErr := s.list(ctx, &planes)
 	if err := both.Wait(); err != nil {
 		return err
 	}
 
 	var err error
-	switch keys := n.keys.Items; {
+	switch keys := keys.Items; {
 	case s.format != "":
 		list := metav1.List{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, Items: make([]runtime.RawExtension, len(keys))}
 		for i := range keys {
@@ -65,7 +66,7 @@ func (s *session) listKeys(ctx context.Context) error {
 	if planesErr != nil {
 		s.warnf("the control planes were not checked: %v", planesErr)
 	}
-	return cmp.Or(err, s.reportTrouble(n))
+	return cmp.Or(err, s.reportTrouble(keys.Items, planes.Items))
 }
 
 func (s *session) keyRows(keys []v1alpha1.CoderAIGatewayKey) [][]string {
@@ -105,18 +106,18 @@ func readiness(state state) metav1.ConditionStatus {
 }
 
 // reportTrouble returns the error that makes status exit with exitAttention, or nil.
-func (s *session) reportTrouble(n neighbours) error {
+func (s *session) reportTrouble(keys []v1alpha1.CoderAIGatewayKey, planes []v1alpha1.CoderControlPlane) error {
 	troubled := 0
-	for i := range n.planes.Items {
-		plane := &n.planes.Items[i]
+	for i := range planes {
+		plane := &planes[i]
 		if state := controlPlaneState(plane); state.needsAttention() {
 			s.warnf("control plane %s/%s: %s", plane.Namespace, plane.Name, state)
 			troubled++
 		}
 	}
 	var advice string
-	for i := range n.keys.Items {
-		if key := &n.keys.Items[i]; keyState(key).needsAttention() {
+	for i := range keys {
+		if key := &keys[i]; keyState(key).needsAttention() {
 			if troubled++; advice == "" {
 				inNamespace := *s
 				inNamespace.namespace = key.Namespace

@@ -35,7 +35,7 @@ func TestAdoptReplacesAHandMadeKeyWithNoOutage(t *testing.T) {
 	equal(w, "the old key is live", oldIsLive, true)
 	equal(w, "blockOwnerDeletion", metav1.GetControllerOf(w.Secret("mine")).BlockOwnerDeletion, nil)
 
-	w.run("adopt gw").wants(0, "already", "by-hand")
+	w.run("adopt gw --secret-name mine --interval 7d").wants(0, "belongs to gw already", "--interval is ignored", "by-hand")
 	equal(w, "keys in Coder", len(w.Coder.Keys()), 2)
 	w.run("revoke gw --yes").wants(0, "not the operator's to revoke", "by-hand")
 }

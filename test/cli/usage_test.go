@@ -75,6 +75,7 @@ func TestCompletionAndVersion(t *testing.T) {
 	run("__complete", "status", "-o", "").wants(0, "json\nyaml\n")
 	run("__complete", "status", "--kubeconfig", w.kubeconfigFor(w.url), "--context", "").wants(0, "other\n:4")
 	run("-n", w.Namespace, "status").wants(0, "gw")
+	run("-A", "status").wants(2, "name the command first")
 	run("version").wants(0, "coder-keys ")
 	run("version", "-o", "yaml").wants(0, "goVersion: go1.")
 }
