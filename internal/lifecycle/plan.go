@@ -25,6 +25,11 @@ type Plan struct {
 	Brief bool
 }
 
+// Writes reports whether the plan changes the object or its Secret.
+func (p Plan) Writes() bool {
+	return p.Store || p.Step.Action == AddFinalizer || p.Step.Action == Tidy || p.Step.Action == Fence
+}
+
 // ListWait says whether the object waits for a key list.
 type ListWait int
 

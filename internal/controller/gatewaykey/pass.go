@@ -58,6 +58,9 @@ func (p *pass) run(stopping context.Context) (time.Time, error) {
 			p.wait(plan)
 			return plan.Wake, nil
 		}
+		if p.object.Status.PendingKey == nil && plan.Writes() && !p.memory.brake.allows(p.object.Generation, p.world.Now) {
+			return p.world.Now.Add(writeInterval), nil
+		}
 
 		err := p.act(ctx, plan)
 		if controller.Outdated(err) {

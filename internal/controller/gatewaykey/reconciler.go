@@ -53,6 +53,7 @@ type memory struct {
 	// written is the object as we last wrote it, until the cache catches up. Acting on the older copy
 	// would be safe, but would cost a write that conflicts.
 	written *v1alpha1.CoderAIGatewayKey
+	brake   brake
 }
 
 // Loop returns the loop for CoderAIGatewayKey objects.
