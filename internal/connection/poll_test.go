@@ -1,0 +1,133 @@
+package connection
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"coder-key-operator/internal/controller"
+	"coder-key-operator/internal/keyname"
+	"coder-key-operator/internal/lifecycle"
+	"coder-key-operator/test/codersim"
+)
+
+const (
+	alice keyname.Owner = "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"
+	bob   keyname.Owner = "bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb"
+)
+
+// polled is a connection whose loop the test runs by hand.
+type polled struct {
+	*Connection
+	t      *testing.T
+	now    time.Time
+	server *codersim.Server
+	woken  []string
+}
+
+func newPolled(t *testing.T) *polled {
+	p := &polled{t: t, now: start}
+	p.Connection = NewRegistry(func() time.Time { return p.now }, func(target controller.Target) {
+		if target.Loop == controller.GatewayKeys {
+			p.woken = append(p.woken, target.Name.Name)
+		}
+	}).For(types.NamespacedName{Name: "coder"})
+	server, client := simulated(&p.now, 0)
+	p.server = server
+	p.Use(client, server.DeploymentID())
+	p.Follow(alice, types.NamespacedName{Name: "alice"})
+	p.Follow(bob, types.NamespacedName{Name: "bob"})
+	p.runFor(0)
+	return p
+}
+
+func (p *polled) runFor(d time.Duration) {
+	end := p.now.Add(d)
+	for next := p.now; !next.After(end); next = p.poll(p.t.Context()) {
+		p.now = next
+	}
+	p.now = end
+}
+
+func (p *polled) wantWoken(after string, want ...string) {
+	p.t.Helper()
+	if slices.Sort(p.woken); !slices.Equal(p.woken, want) {
+		p.t.Errorf("after %s: woke %v, want %v", after, p.woken, want)
+	}
+	p.woken = nil
+}
+
+func object(name string) controller.Target {
+	return controller.Target{Loop: controller.GatewayKeys, Name: types.NamespacedName{Name: name}}
+}
+
+func TestAnObjectWakesOnlyWhenItsOwnKeysChange(t *testing.T) {
+	p := newPolled(t)
+	p.wantWoken("the first list", "alice", "bob")
+	key := p.server.AddKey(alice.Name(0))
+	p.server.AddKey("by-hand")
+	p.runFor(PollInterval)
+	p.wantWoken("a new key", "alice")
+	p.server.StartGateway(key.Secret)
+	p.runFor(PollInterval)
+	p.wantWoken("its first heartbeat", "alice")
+	p.runFor(5 * time.Minute)
+	p.wantWoken("more heartbeats")
+	p.server.DeleteKey(key.ID)
+	p.runFor(PollInterval)
+	p.wantWoken("its deletion", "alice")
+}
+
+func TestRequestsForAListShareOne(t *testing.T) {
+	p := newPolled(t)
+	p.woken = nil
+	seen := p.View().List
+	p.AwaitList(object("alice"), seen, true)
+	p.AwaitList(object("bob"), seen, true)
+	p.runFor(time.Minute)
+	p.wantWoken("the list", "alice", "bob")
+	if lists := p.server.Count(codersim.ListKeys); lists != 1+1+4 {
+		t.Errorf("%d lists, want the first, the shared one, and one each 15 s", lists)
+	}
+	p.AwaitList(object("bob"), seen, false)
+	p.wantWoken("asking with a list that is out of date", "bob")
+}
+
+func TestAHeartbeatStandsStillOnlyWhileListsSucceed(t *testing.T) {
+	for title, c := range map[string]struct {
+		interrupt func(*polled)
+		want      time.Duration
+	}{
+		"nothing":       {func(*polled) {}, 3 * time.Minute},
+		"a failed list": {func(p *polled) { p.server.Inject(codersim.ListKeys, codersim.InternalError, 1) }, 30 * time.Second},
+		"a sleep":       {func(p *polled) { p.now = p.now.Add(time.Hour) }, time.Minute},
+	} {
+		p := newPolled(t)
+		p.server.StartGateway(p.server.AddKey(alice.Name(0)).Secret).Stop(0)
+		p.runFor(PollInterval + 2*time.Minute)
+		c.interrupt(p)
+		p.runFor(time.Minute)
+		if key := p.View().List.Of(alice).Keys[0]; !key.EverUsed || key.StillFor != c.want {
+			t.Errorf("interrupted by %s: got %+v, want it still for %s", title, key, c.want)
+		}
+	}
+}
+
+func TestAFullLaneWakesTheNextInLineAndLeavesTheOtherFree(t *testing.T) {
+	p := newPolled(t)
+	p.woken = nil
+	var turn *Turn
+	for range laneWidth {
+		turn = p.TakeTurn(object("busy"), lifecycle.Paced)
+	}
+	if p.TakeTurn(object("bob"), lifecycle.Paced) != nil || p.TakeTurn(object("alice"), lifecycle.Paced) != nil {
+		t.Fatal("a full lane gave a turn")
+	}
+	if p.TakeTurn(object("urgent"), lifecycle.Urgent) == nil {
+		t.Error("routine creates hold up an urgent call")
+	}
+	turn.End()
+	p.wantWoken("one turn has ended", "bob")
+}

@@ -1,0 +1,65 @@
+package consumers
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/yaml"
+)
+
+const prefix = "ck8s-0123456789abcdef0123456789abcdef-"
+
+func TestUses(t *testing.T) {
+	for pod, want := range map[string]bool{
+		"volumes: [{secret: {secretName: s}}]":                                         true,
+		"volumes: [{projected: {sources: [{configMap: {}}, {secret: {name: s}}]}}]":    true,
+		"containers: [{}, {env: [{}, {valueFrom: {secretKeyRef: {name: s}}}]}]":        true,
+		"containers: [{envFrom: [{secretRef: {name: s, optional: true}}]}]":            true,
+		"initContainers: [{envFrom: [{secretRef: {name: s}}]}]":                        true,
+		"volumes: [{name: s, secret: {secretName: s2}}, {configMap: {name: s}}]":       false,
+		"containers: [{env: [{value: s}, {valueFrom: {configMapKeyRef: {name: s}}}]}]": false,
+		"imagePullSecrets: [{name: s}]":                                                false,
+	} {
+		var template corev1.PodTemplateSpec
+		if err := yaml.UnmarshalStrict([]byte(pod), &template.Spec); err != nil {
+			t.Fatal(err)
+		}
+		if got := Describe(Deployment, &metav1.ObjectMeta{}, &template).Uses("s"); got != want {
+			t.Errorf("%s: got %v", pod, got)
+		}
+	}
+}
+
+func TestEachSecretHasAValidAnnotationOfItsOwn(t *testing.T) {
+	seen := map[string]bool{}
+	long := strings.Repeat("a.", 126)
+	for _, secretName := range []string{"s", long[:63], long[:63] + "b", long + "b", long + "c"} {
+		name, _ := Restart{SecretName: secretName}.Annotation()
+		if problems := validation.IsQualifiedName(name); len(problems) > 0 || seen[name] {
+			t.Errorf("%s: %q is taken or invalid: %v", secretName, name, problems)
+		}
+		seen[name] = true
+	}
+}
+
+// Workloads keep these annotations across upgrades, so they are spelled out.
+func TestARestartIsDoneOnceTheWorkloadCarriesItOrALaterOne(t *testing.T) {
+	for carried, want := range map[string][2]bool{
+		"":                  {false, false},
+		prefix + "9/again":  {false, false},
+		prefix + "10":       {true, false},
+		prefix + "10/again": {true, true},
+		prefix + "11":       {true, true},
+		"ck8s-ffffffffffffffffffffffffffffffff-11": {false, false},
+	} {
+		workload := Workload{Annotations: map[string]string{"restart.coder.com/s": carried}}
+		for round, again := range []bool{false, true} {
+			if got := (Restart{SecretName: "s", KeyName: prefix + "10", Again: again}).DoneFor(workload); got != want[round] {
+				t.Errorf("round %d, with %q: got %v", round+1, carried, got)
+			}
+		}
+	}
+}
