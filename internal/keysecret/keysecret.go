@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -49,31 +50,33 @@ func Inspect(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, listing 
 func identify(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, listing Listing) *lifecycle.HeldKey {
 	value, annotations := valueOf(secret), secret.Annotations
 	stored := annotations[v1alpha1.KeyDigestAnnotation]
+	listed, isListed := match(value, listing.Ours)
 
-	var candidates []v1alpha1.CoderAIGatewayKeyIdentity
+	candidates := make([]v1alpha1.CoderAIGatewayKeyIdentity, 0, 3)
 	if current := object.Status.CurrentKey; current != nil {
 		candidates = append(candidates, current.CoderAIGatewayKeyIdentity)
 	}
-	listed, isListed := match(value, listing.Ours)
+	candidates = append(candidates,
+		v1alpha1.CoderAIGatewayKeyIdentity{ID: listed.ID, Name: listed.Name, DeploymentID: listing.DeploymentID},
+		v1alpha1.CoderAIGatewayKeyIdentity{
+			ID: annotations[v1alpha1.KeyIDAnnotation], Name: annotations[v1alpha1.KeyNameAnnotation], DeploymentID: annotations[v1alpha1.DeploymentAnnotation],
+		})
+	var held lifecycle.HeldKey
+	if i := slices.IndexFunc(candidates, func(key v1alpha1.CoderAIGatewayKeyIdentity) bool { return stored == digest(key.ID, key.Name, value) }); i >= 0 {
+		held = lifecycle.HeldKey{CoderAIGatewayKeyIdentity: candidates[i], Intact: true, Trigger: annotations[v1alpha1.KeyTriggerAnnotation]}
+	} else if isListed {
+		held.DeploymentID = listing.DeploymentID
+		held.Intact = stored == "" && len(value) == coder.KeyLength && listed.Matches(value)
+	}
 	if isListed {
-		candidates = append(candidates, v1alpha1.CoderAIGatewayKeyIdentity{ID: listed.ID, Name: listed.Name, DeploymentID: listing.DeploymentID})
+		held.ID, held.Name = listed.ID, listed.Name // The list outranks the answer to the create.
 	}
-	candidates = append(candidates, v1alpha1.CoderAIGatewayKeyIdentity{
-		ID: annotations[v1alpha1.KeyIDAnnotation], Name: annotations[v1alpha1.KeyNameAnnotation], DeploymentID: annotations[v1alpha1.DeploymentAnnotation],
-	})
 
-	for _, key := range candidates {
-		serial, ours := keyname.OwnerOf(object.UID).Serial(key.Name)
-		key.Serial = serial
-		switch {
-		case !ours:
-		case stored == digest(key.ID, key.Name, value):
-			return &lifecycle.HeldKey{CoderAIGatewayKeyIdentity: key, Intact: true, Trigger: annotations[v1alpha1.KeyTriggerAnnotation]}
-		case isListed && key.ID == listed.ID:
-			return &lifecycle.HeldKey{CoderAIGatewayKeyIdentity: key, Intact: stored == "" && len(value) == coder.KeyLength && listed.Matches(value)}
-		}
+	var ours bool
+	if held.Serial, ours = keyname.OwnerOf(object.UID).Serial(held.Name); !ours {
+		return nil
 	}
-	return nil
+	return &held
 }
 
 // match ignores surrounding white space, as a gateway does.

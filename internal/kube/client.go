@@ -4,6 +4,8 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"hash/crc32"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -157,5 +159,7 @@ func (c *Client) Event(object client.Object, warning bool, reason, message strin
 	if len(message) > maxEventNote {
 		message = strings.ToValidUTF8(message[:maxEventNote-3], "") + "..."
 	}
-	c.Recorder.Eventf(object, nil, eventType, reason, reason, "%s", message)
+	// The recorder merges Events of one action and keeps only the first message, so the action must tell them apart.
+	action := fmt.Sprintf("%s-%08x", reason, crc32.ChecksumIEEE([]byte(message)))
+	c.Recorder.Eventf(object, nil, eventType, reason, action, "%s", message)
 }

@@ -135,6 +135,11 @@ func (d *decision) checkCurrent() {
 	if current == nil {
 		return
 	}
+	if held := d.Secret.Key; held != nil && held.Serial == current.Serial {
+		if _, listed := d.find(held.ID); listed {
+			current.ID = held.ID // It differs only if the answer to the create had the wrong one.
+		}
+	}
 	if current.Revoked {
 		// A key can come back, with Coder's database. The kill switch stays on even so.
 		_, listed := d.find(current.ID)

@@ -32,7 +32,7 @@ func NewCommand() *cobra.Command {
 			if options.Logger, err = newLogger(level); err != nil {
 				return err
 			}
-			if err := options.checkFlags(); err != nil {
+			if err := options.checkFlags(command.Flags().Changed("watch-namespaces")); err != nil {
 				return err
 			}
 			kubeconfig := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(loading, &clientcmd.ConfigOverrides{})
@@ -79,7 +79,7 @@ func newLogger(name string) (logr.Logger, error) {
 	return logger, nil
 }
 
-func (o *Options) checkFlags() error {
+func (o *Options) checkFlags(scoped bool) error {
 	if o.LeaseDuration < time.Second {
 		return fmt.Errorf("--leader-elect-lease-duration %s is less than 1s, the unit of a lease", o.LeaseDuration)
 	}
@@ -94,8 +94,7 @@ func (o *Options) checkFlags() error {
 	for i, namespace := range o.WatchNamespaces {
 		o.WatchNamespaces[i] = strings.TrimSpace(namespace)
 	}
-	given := len(o.WatchNamespaces) > 0
-	if o.WatchNamespaces = slices.DeleteFunc(o.WatchNamespaces, func(name string) bool { return name == "" }); given && len(o.WatchNamespaces) == 0 {
+	if o.WatchNamespaces = slices.DeleteFunc(o.WatchNamespaces, func(name string) bool { return name == "" }); scoped && len(o.WatchNamespaces) == 0 {
 		return errors.New("--watch-namespaces names no namespace; leave it out to serve all")
 	}
 	for _, namespace := range o.WatchNamespaces {

@@ -23,6 +23,8 @@ import (
 type memory struct {
 	// own is the token in the token Secret, or the one that it held last.
 	own *token.Credential
+	// origin is the digest of the supplied token from which own descends.
+	origin string
 	// standIn is the supplied token, if it has had to take over during deletion.
 	standIn *token.Credential
 	// swept is the content of the token Secret at the last sweep that succeeded.
@@ -102,8 +104,10 @@ func (p *pass) readStored(ctx context.Context) error {
 	case err != nil:
 		return fmt.Errorf("reading Secret %s: %w", name, err)
 	case secret == nil:
+		p.stored.Supplied = p.origin
 	case token.IsTokenSecret(secret) || metav1.IsControlledBy(secret, p.object):
 		p.secret, p.stored = secret, token.Read(secret, p.object.Spec.AllowPlainHTTP)
+		p.origin = p.stored.Supplied
 	default:
 		p.foreign = true
 		p.note(condition.New(v1alpha1.ReasonSecretNotOwned,
@@ -114,7 +118,8 @@ func (p *pass) readStored(ctx context.Context) error {
 
 // connect gives the connection the token that we hold, whatever has become of the supplied one.
 func (p *pass) connect(ctx context.Context) {
-	if p.secret != nil {
+	// If the Secret has lost its token, the one in memory mints a successor. A URL that is no longer allowed ends it.
+	if p.secret != nil && len(p.secret.Data[v1alpha1.TokenData]) > 0 {
 		p.own = p.credentialFor(p.stored.Endpoint, p.own)
 	}
 	p.working = p.verified(ctx, p.own)

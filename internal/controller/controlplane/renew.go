@@ -45,18 +45,18 @@ func (p *pass) needsSupplied() bool {
 	switch {
 	case !p.hasSupplied():
 		return false
-	case p.secret == nil || !p.hasUsableToken():
+	case !p.hasUsableToken():
 		return true
 	case !p.object.Spec.RenewsToken():
 		return p.stored.Endpoint != p.supplied
 	default:
-		return p.stored.Supplied != token.Digest(p.supplied) || p.stored.Endpoint.CA != p.supplied.CA
+		return p.stored.Supplied != token.Digest(p.supplied) || p.working.Endpoint().CA != p.supplied.CA
 	}
 }
 
 func (p *pass) needsRenewal() bool {
 	return p.object.Spec.RenewsToken() && p.working != nil && !p.working.Problem.Exists() &&
-		(p.secret == nil || !p.working.MintedBy(p.owner()) || p.reached(p.working.RenewAt))
+		(p.stored.Endpoint != p.working.Endpoint() || !p.working.MintedBy(p.owner()) || p.reached(p.working.RenewAt))
 }
 
 // takeSupplied switches to the supplied connection. Until that has worked, we keep the token that we have.
@@ -80,7 +80,7 @@ func (p *pass) takeSupplied(ctx context.Context) condition.Verdict {
 	case !supplied.User.Owner:
 		return condition.New(v1alpha1.ReasonNotOwner,
 			"The supplied token is that of %s, who is not an Owner at %s. Give that user the Owner role, or supply an Owner's token.", supplied.User.Name, p.supplied.URL)
-	case renews && p.secret != nil && p.hasUsableToken():
+	case renews && p.hasUsableToken():
 		return p.mint(ctx, supplied, digest)
 	default:
 		// The serial moves on, so that the sweep takes every token minted so far.
@@ -124,7 +124,7 @@ func (p *pass) store(ctx context.Context, credential *token.Credential, stored t
 		return failure
 	}
 	previous := p.working
-	p.stored, p.own, p.working = stored, credential, credential
+	p.stored, p.origin, p.own, p.working = stored, stored.Supplied, credential, credential
 	p.connection.Use(credential.Client, credential.Build.DeploymentID)
 
 	// No sweep can reach a token of another Coder or user, so it deletes itself. If it cannot, it expires.
@@ -152,7 +152,7 @@ func (p *pass) write(ctx context.Context, next *corev1.Secret) condition.Verdict
 
 // sweep deletes the tokens that we minted and that no Secret holds or can come to hold.
 func (p *pass) sweep(ctx context.Context) {
-	if p.secret == nil || p.working == nil || p.working.Problem.Exists() || p.swept == p.stored || p.stored.NextSerial == 0 {
+	if p.working == nil || p.stored.Endpoint != p.working.Endpoint() || p.working.Problem.Exists() || p.swept == p.stored || p.stored.NextSerial == 0 {
 		return
 	}
 	err := p.working.Sweep(ctx, p.owner(), p.stored.NextSerial-1, p.stored.Endpoint.Token, p.supplied.Token)

@@ -50,10 +50,10 @@ type reconciler struct {
 
 type memory struct {
 	lifecycle.Memory
-	// written is the object as we last wrote it, until the cache catches up. Acting on the older copy
-	// would be safe, but would cost a write that conflicts.
-	written *v1alpha1.CoderAIGatewayKey
-	brake   brake
+	// latest is the object as the API server last showed it to us, until the cache catches up. Acting on the older
+	// copy would be safe, but would cost writes that conflict.
+	latest *v1alpha1.CoderAIGatewayKey
+	brake  brake
 }
 
 // Loop returns the loop for CoderAIGatewayKey objects.
@@ -74,10 +74,10 @@ func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (
 		return time.Time{}, nil
 	}
 	memory := r.memories.Of(object)
-	if memory.written != nil && isNewer(memory.written, object) {
-		object = memory.written
+	if memory.latest != nil && isNewer(memory.latest, object) {
+		object = memory.latest
 	} else {
-		memory.written = nil
+		memory.latest = nil
 	}
 
 	p := &pass{reconciler: r, name: name, object: object, memory: memory}

@@ -67,7 +67,7 @@ func (p *pass) store(ctx context.Context, plan lifecycle.Plan) error {
 	if err := p.cluster.UpdateStatus(ctx, next); err != nil {
 		return fmt.Errorf("storing status: %w", err)
 	}
-	p.wrote(next)
+	p.sawLive(next)
 	for _, event := range plan.Events {
 		p.announce(ctx, event)
 	}
@@ -83,13 +83,13 @@ func (p *pass) changeFinalizer(ctx context.Context, change func(client.Object, s
 	if next.DeletionTimestamp != nil {
 		return errGone
 	}
-	p.wrote(next)
+	p.sawLive(next)
 	return nil
 }
 
-// wrote takes in the answer to a conditional write, which is as good as a live read.
-func (p *pass) wrote(object *v1alpha1.CoderAIGatewayKey) {
-	p.object, p.memory.written, p.done.ObjectLive = object, object, true
+// sawLive takes in a live read, or the answer to a conditional write, which is as good.
+func (p *pass) sawLive(object *v1alpha1.CoderAIGatewayKey) {
+	p.object, p.memory.latest, p.done.ObjectLive = object, object, true
 }
 
 func (p *pass) announce(ctx context.Context, event lifecycle.Event) {
@@ -112,7 +112,7 @@ func (p *pass) readObject(ctx context.Context) error {
 	if object == nil || object.UID != p.object.UID {
 		return errGone
 	}
-	p.object, p.done.ObjectLive = object, true
+	p.sawLive(object)
 	return nil
 }
 
