@@ -1,0 +1,203 @@
+package simulation
+
+import (
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/controller"
+	"coder-key-operator/internal/keyname"
+	"coder-key-operator/test/codersim"
+	"coder-key-operator/test/simulation/memkube"
+)
+
+// facts are what really happened. The checks go by them, not by what the operator believes.
+// An int named ...At is a step, and 0 means never.
+type facts struct {
+	objects       map[types.UID]*objectFacts
+	objectByOwner map[keyname.Owner]*objectFacts
+	gone          map[types.UID]bool
+	// abandoned owners live on in the cluster that a backup was taken from.
+	abandoned map[keyname.Owner]bool
+	markers   map[string]markerFacts
+
+	keys          []*keyFacts
+	keysByID      map[string]*keyFacts
+	keysByValue   map[string]*keyFacts
+	tokensByID    map[string]*tokenFacts
+	tokensByValue map[string]*tokenFacts
+	// confidential holds the start of every key and both parts of every token.
+	confidential []string
+
+	// formerSecrets hold the version before each Secret's latest key, and tamperedAt when a person last changed each.
+	formerSecrets   map[string]*corev1.Secret
+	tamperedAt      map[string]int
+	rolled          map[string]bool
+	secretRefusedAt int
+	recordedAt      int
+	misanswered     bool
+}
+
+func newFacts() facts {
+	return facts{
+		objects: map[types.UID]*objectFacts{}, objectByOwner: map[keyname.Owner]*objectFacts{}, gone: map[types.UID]bool{},
+		abandoned: map[keyname.Owner]bool{}, markers: map[string]markerFacts{},
+		keysByID: map[string]*keyFacts{}, keysByValue: map[string]*keyFacts{},
+		tokensByID: map[string]*tokenFacts{}, tokensByValue: map[string]*tokenFacts{},
+		formerSecrets: map[string]*corev1.Secret{}, tamperedAt: map[string]int{}, rolled: map[string]bool{},
+	}
+}
+
+type objectFacts struct {
+	// latest is the last version stored.
+	latest       *key
+	secretName   string
+	formerStatus v1alpha1.CoderAIGatewayKeyStatus
+	revokedBelow int64
+	everRetained bool
+	// needsListAfter is the latest spec change or marker. No earlier list rules out the kill switch.
+	needsListAfter int
+	// amnesiaAt is when a person last destroyed its status.
+	amnesiaAt int
+}
+
+type markerFacts struct {
+	at   int
+	time time.Time
+}
+
+type keyFacts struct {
+	codersim.Key
+	coder *deployment
+	// object is nil for a hand-made key.
+	object *objectFacts
+	serial int64
+	alive  bool
+	// replaced is when the operator wrote its successor to the Secret.
+	replaced            time.Time
+	killedAt, deletedAt int
+	// seenInUse is true if a gateway was connected with it while a list was served.
+	seenInUse                 bool
+	reachedSecret, wasCurrent bool
+}
+
+type tokenFacts struct {
+	codersim.Token
+	coder     *deployment
+	deletedAt int
+}
+
+func ownerOf(object client.Object) keyname.Owner { return keyname.OwnerOf(object.GetUID()) }
+
+func (w *world) observeCoder(coder *deployment, event codersim.Event) {
+	w.changes, w.lastActivity = w.changes+1, w.now
+	w.tracef("   %s: %s %s%s", coder.host, event.Kind, event.Key.Name, event.Token.Name)
+	switch event.Kind {
+	case codersim.KeyCreated:
+		owner, serial, _ := keyname.Parse(event.Key.Name)
+		key := &keyFacts{Key: event.Key, coder: coder, object: w.objectByOwner[owner], serial: serial, alive: true}
+		w.keys, w.keysByID[key.ID], w.keysByValue[key.Secret] = append(w.keys, key), key, key
+		w.confidential = append(w.confidential, key.Prefix)
+		w.checkNoLeak()
+	case codersim.KeyDeleted:
+		w.keysByID[event.Key.ID].alive = false
+	case codersim.TokenCreated:
+		token := &tokenFacts{Token: event.Token, coder: coder}
+		w.tokensByID[token.ID], w.tokensByValue[token.Value] = token, token
+		w.confidential = append(w.confidential, token.ID, token.Value[len(token.ID)+1:])
+	case codersim.TokenDeleted:
+	}
+}
+
+func (w *world) observeList() {
+	w.actor.process.lists = append(w.actor.process.lists, w.step)
+	for _, key := range w.keys {
+		key.seenInUse = key.seenInUse || (key.alive && key.object != nil && w.inUse(key))
+	}
+}
+
+func (w *world) observeChange(change memkube.Change) {
+	w.changes, w.lastActivity = w.changes+1, w.now
+	subject := controller.Subject(change.Before, change.After)
+	if change.After == nil {
+		w.gone[subject.GetUID()] = true
+		w.tracef("   %s %s is gone", memkube.KindOf(subject), subject.GetName())
+	}
+	switch subject := subject.(type) {
+	case *key:
+		w.observeKey(memkube.As[*key](change.Before), subject)
+	case *v1alpha1.CoderControlPlane:
+		if w.actor != nil && change.After != nil {
+			w.checkStatus(subject.Status, subject.Status.Conditions)
+		}
+	case *corev1.Secret:
+		w.observeSecret(memkube.As[*corev1.Secret](change.Before), memkube.As[*corev1.Secret](change.After), subject.Name)
+	case *corev1.ConfigMap:
+		if change.Before == nil && w.recordedAt == 0 {
+			w.recordedAt = w.step
+		}
+		for _, text := range subject.Data {
+			w.checkOutput("a cleanup record", text)
+		}
+	case *appsv1.Deployment:
+		if w.actor != nil {
+			w.checkRoll(memkube.As[*appsv1.Deployment](change.Before), subject)
+		}
+	}
+	if change.After == nil {
+		w.checkNoLeak()
+	}
+}
+
+func (w *world) observeKey(before, after *key) {
+	o := w.objects[after.UID]
+	if o == nil {
+		o = &objectFacts{secretName: after.Spec.SecretName}
+		w.objects[after.UID], w.objectByOwner[ownerOf(after)] = o, o
+	}
+	o.latest, o.revokedBelow = after, max(o.revokedBelow, after.Spec.Rotation.RevokeBelowSerial)
+	o.everRetained = o.everRetained || after.Spec.DeletionPolicy == v1alpha1.DeletionPolicyRetain
+	if before == nil || before.Generation != after.Generation {
+		o.needsListAfter = w.step
+	}
+	if w.actor == nil || before == after {
+		return
+	}
+	if w.tracing {
+		w.tracef("   %s: %s", after.Name, describe(&after.Status))
+	}
+	w.checkStatus(after.Status, after.Status.Conditions)
+	w.checkKeyStatus(o, before, after)
+	if marker := after.Status.PendingKey; marker != nil && (before.Status.PendingKey == nil || before.Status.PendingKey.Serial != marker.Serial) {
+		w.checkMarker(o, before, after)
+		w.markers[marker.Name], w.actor.marker = markerFacts{w.step, w.now}, marker.Name
+		o.needsListAfter, o.formerStatus = w.step, before.Status
+	}
+	if reason := condition.Of(after.Status.Conditions).Reason; reason != condition.Of(before.Status.Conditions).Reason {
+		w.result.Reasons[string(reason)]++
+	}
+}
+
+func (w *world) observeSecret(before, after *corev1.Secret, name string) {
+	if w.actor == nil {
+		w.tamperedAt[name] = w.step
+		return
+	}
+	w.checkSecretWrite(before, after)
+	written := w.keysByValue[valueOf(after, v1alpha1.KeyData)]
+	if written == nil || valueOf(before, v1alpha1.KeyData) == written.Secret {
+		return
+	}
+	w.formerSecrets[name], written.reachedSecret = before, true
+	if held := w.keysByValue[valueOf(before, v1alpha1.KeyData)]; held != nil {
+		held.replaced = w.now
+	}
+	if current := written.object.latest.Status.CurrentKey; current != nil && w.keysByID[current.ID] != nil {
+		w.keysByID[current.ID].replaced = w.now
+	}
+}

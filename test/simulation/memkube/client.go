@@ -1,0 +1,207 @@
+package memkube
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/consumers"
+)
+
+// Verb says what a call does.
+type Verb string
+
+// The verbs.
+const (
+	Read            Verb = "read"
+	Write           Verb = "write"
+	DryRun          Verb = "dry-run"
+	WriteStatus     Verb = "write status of"
+	WriteFinalizers Verb = "write finalizers of"
+	Remove          Verb = "delete"
+)
+
+// Call is a call that reaches the API server.
+type Call struct {
+	Verb Verb
+	Kind Kind
+	Name types.NamespacedName
+	// Object is what a write sends.
+	Object client.Object
+}
+
+// Client implements the reconcilers' interfaces. Its only workloads are Deployments.
+type Client struct {
+	API   *API
+	Cache *Cache
+	// Around is given each call with the function that applies it, which it may run now, later or never.
+	Around func(call Call, apply func() error) error
+	// OnEvent is given each Event.
+	OnEvent func(object client.Object, warning bool, reason, message string)
+}
+
+func values[T any, P interface {
+	*T
+	client.Object
+}](objects []client.Object) []T {
+	items := make([]T, len(objects))
+	for i, object := range objects {
+		items[i] = *As[P](object)
+	}
+	return items
+}
+
+// CachedKey reads the cache.
+func (c *Client) CachedKey(_ context.Context, name types.NamespacedName) (*v1alpha1.CoderAIGatewayKey, error) {
+	return As[*v1alpha1.CoderAIGatewayKey](c.Cache.stores[Keys][name]), nil
+}
+
+// CachedSecret reads the cache.
+func (c *Client) CachedSecret(_ context.Context, name types.NamespacedName) (*corev1.Secret, error) {
+	return As[*corev1.Secret](c.Cache.stores[Secrets][name]), nil
+}
+
+// CachedRecord reads the cache.
+func (c *Client) CachedRecord(_ context.Context, name types.NamespacedName) (*corev1.ConfigMap, error) {
+	return As[*corev1.ConfigMap](c.Cache.stores[Records][name]), nil
+}
+
+// CachedKeys reads the cache.
+func (c *Client) CachedKeys(_ context.Context, namespace string) ([]v1alpha1.CoderAIGatewayKey, error) {
+	return values[v1alpha1.CoderAIGatewayKey](c.Cache.stores[Keys].list(namespace)), nil
+}
+
+// CachedKeysForSecret reads the cache.
+func (c *Client) CachedKeysForSecret(ctx context.Context, secret types.NamespacedName) ([]v1alpha1.CoderAIGatewayKey, error) {
+	keys, err := c.CachedKeys(ctx, secret.Namespace)
+	return slices.DeleteFunc(keys, func(key v1alpha1.CoderAIGatewayKey) bool { return key.Spec.SecretName != secret.Name }), err
+}
+
+// CachedControlPlanes reads the cache.
+func (c *Client) CachedControlPlanes(_ context.Context, namespace string) ([]v1alpha1.CoderControlPlane, error) {
+	return values[v1alpha1.CoderControlPlane](c.Cache.stores[ControlPlanes].list(namespace)), nil
+}
+
+func read[T client.Object](c *Client, kind Kind, name types.NamespacedName) (object T, err error) {
+	err = c.Around(Call{Verb: Read, Kind: kind, Name: name}, func() error {
+		if stored := c.API.Get(kind, name); stored != nil {
+			object = Clone(As[T](stored))
+		}
+		return nil
+	})
+	return object, err
+}
+
+// Key reads live.
+func (c *Client) Key(_ context.Context, name types.NamespacedName) (*v1alpha1.CoderAIGatewayKey, error) {
+	return read[*v1alpha1.CoderAIGatewayKey](c, Keys, name)
+}
+
+// ControlPlane reads live.
+func (c *Client) ControlPlane(_ context.Context, name types.NamespacedName) (*v1alpha1.CoderControlPlane, error) {
+	return read[*v1alpha1.CoderControlPlane](c, ControlPlanes, name)
+}
+
+// Secret reads live.
+func (c *Client) Secret(_ context.Context, name types.NamespacedName) (*corev1.Secret, error) {
+	return read[*corev1.Secret](c, Secrets, name)
+}
+
+// Workloads lists live.
+func (c *Client) Workloads(_ context.Context, namespace string, kind consumers.Kind) (workloads []consumers.Workload, err error) {
+	err = c.Around(Call{Verb: Read, Kind: Workloads, Name: types.NamespacedName{Namespace: namespace, Name: string(kind)}}, func() error {
+		for _, object := range c.API.List(Workloads, namespace) {
+			workload := consumers.Describe(consumers.Deployment, object, &As[*appsv1.Deployment](object).Spec.Template)
+			if kind == workload.Kind && len(workload.Secrets) > 0 {
+				workloads = append(workloads, workload)
+			}
+		}
+		return nil
+	})
+	return workloads, err
+}
+
+// write sends a copy of an object, and on success updates the object from the answer.
+func (c *Client) write(verb Verb, object client.Object, apply func(sent client.Object) (client.Object, error)) error {
+	sent := Clone(object)
+	var answer client.Object
+	err := c.Around(Call{verb, KindOf(sent), client.ObjectKeyFromObject(sent), sent}, func() (err error) {
+		answer, err = apply(sent)
+		return err
+	})
+	if err == nil && answer != nil {
+		reflect.ValueOf(object).Elem().Set(reflect.ValueOf(Clone(answer)).Elem())
+	}
+	return err
+}
+
+// patch changes the stored object, if it has the resourceVersion of the one sent.
+func (c *Client) patch(sent client.Object, change func(stored client.Object)) (client.Object, error) {
+	stored := c.API.Get(KindOf(sent), client.ObjectKeyFromObject(sent))
+	if stored == nil {
+		return nil, apierrors.NewNotFound(KindOf(sent).resource(), sent.GetName())
+	}
+	next := Clone(stored)
+	next.SetResourceVersion(sent.GetResourceVersion())
+	change(next)
+	return c.API.Update(next, false)
+}
+
+// PatchFinalizers stores only the finalizers.
+func (c *Client) PatchFinalizers(_ context.Context, object client.Object) error {
+	return c.write(WriteFinalizers, object, func(sent client.Object) (client.Object, error) {
+		return c.patch(sent, func(stored client.Object) { stored.SetFinalizers(sent.GetFinalizers()) })
+	})
+}
+
+// UpdateStatus stores only the status.
+func (c *Client) UpdateStatus(_ context.Context, object client.Object) error {
+	return c.write(WriteStatus, object, c.API.UpdateStatus)
+}
+
+// WriteSecret creates or updates.
+func (c *Client) WriteSecret(_ context.Context, secret *corev1.Secret, dryRun bool) error {
+	verb := Write
+	if dryRun {
+		verb = DryRun
+	}
+	return c.write(verb, secret, func(sent client.Object) (client.Object, error) {
+		if sent.GetResourceVersion() == "" {
+			return c.API.Create(sent, dryRun)
+		}
+		return c.API.Update(sent, dryRun)
+	})
+}
+
+// CreateRecord creates.
+func (c *Client) CreateRecord(_ context.Context, record *corev1.ConfigMap) error {
+	return c.write(Write, record, func(sent client.Object) (client.Object, error) { return c.API.Create(sent, false) })
+}
+
+// DeleteRecord deletes by UID.
+func (c *Client) DeleteRecord(_ context.Context, record *corev1.ConfigMap) error {
+	return c.write(Remove, record, func(sent client.Object) (client.Object, error) { return nil, c.API.Delete(sent) })
+}
+
+// AnnotateWorkload sets one pod-template annotation.
+func (c *Client) AnnotateWorkload(_ context.Context, workload consumers.Workload, name, value string) error {
+	target := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: workload.Namespace, Name: workload.Name, ResourceVersion: workload.ResourceVersion}}
+	return c.write(Write, target, func(sent client.Object) (client.Object, error) {
+		return c.patch(sent, func(stored client.Object) {
+			metav1.SetMetaDataAnnotation(&As[*appsv1.Deployment](stored).Spec.Template.ObjectMeta, name, value)
+		})
+	})
+}
+
+// Event passes an Event on.
+func (c *Client) Event(object client.Object, warning bool, reason, message string) {
+	c.OnEvent(object, warning, reason, message)
+}

@@ -1,0 +1,74 @@
+package simulation
+
+import (
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/test/codersim"
+	"coder-key-operator/test/simulation/memkube"
+)
+
+// The longer of the things that people do.
+
+func (w *world) createKey(name, secretName string) {
+	w.create(&key{ObjectMeta: objectMeta(name), Spec: keySpec{ControlPlaneRef: v1alpha1.CoderControlPlaneReference{Name: controlPlaneName}, SecretName: secretName}})
+	if name == secretName && w.pods[name] == nil && !w.api.Terminating[namespace] {
+		w.create(newWorkload(name, secretName))
+		w.pods[name] = &pod{}
+	}
+}
+
+func (w *world) setTrigger(name, trigger string) {
+	edit(w, w.key(name), func(k *key) { k.Spec.Rotation.Trigger = trigger })
+}
+
+// supply puts a fresh token in the connection Secret.
+func (w *world) supply(coder *deployment) {
+	token := coder.AddToken("admin", "supplied-"+strconv.Itoa(len(w.tokensByValue)), codersim.DefaultTokenLifetime)
+	data := map[string][]byte{v1alpha1.URLData: []byte(coder.url()), v1alpha1.TokenData: []byte(token.Value)}
+	w.create(&corev1.Secret{ObjectMeta: objectMeta(connectionName), Data: data})
+	edit(w, w.secret(connectionName), func(s *corev1.Secret) { s.Data = data })
+	edit(w, w.controlPlane(), func(c *v1alpha1.CoderControlPlane) {
+		metav1.SetMetaDataAnnotation(&c.ObjectMeta, "connected", token.Name)
+	})
+}
+
+func (w *world) setStatus(name string, status func(*objectFacts) v1alpha1.CoderAIGatewayKeyStatus) {
+	if object := w.key(name); object != nil {
+		facts, next := w.objects[object.UID], memkube.Clone(object)
+		facts.amnesiaAt, next.Status = w.step, status(facts)
+		_, _ = w.api.UpdateStatus(next)
+	}
+}
+
+func (w *world) stopOperator(length time.Duration) {
+	for _, p := range w.processes {
+		w.kill(p)
+	}
+	w.elect(length, 0)
+}
+
+// restore turns the cluster into another one, restored from its backup: new UIDs, no status, no owner references.
+// The original lives on out of sight, and whatever it made in Coder is no longer ours.
+func (w *world) restore() {
+	if w.api.Terminating[namespace] || len(w.agenda) > 0 {
+		return // What is under way belongs to the original.
+	}
+	w.stopOperator(time.Second)
+	for kind := range memkube.Records {
+		for _, object := range w.api.List(kind, namespace) {
+			w.abandoned[ownerOf(object)] = true
+			edit(w, object, func(o client.Object) { o.SetFinalizers(nil) })
+			w.remove(kind, object.GetName())
+			if restored := memkube.Clone(object); object.GetDeletionTimestamp() == nil {
+				restored.SetOwnerReferences(nil)
+				w.create(restored)
+			}
+		}
+	}
+}

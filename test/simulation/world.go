@@ -1,0 +1,197 @@
+package simulation
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/test/codersim"
+	"coder-key-operator/test/simulation/memkube"
+)
+
+const (
+	namespace         = "gateways"
+	operatorNamespace = "coder-keys"
+	controlPlaneName  = "coder"
+	connectionName    = "connection"
+	tokenSecretName   = controlPlaneName + v1alpha1.TokenSecretSuffix
+	day               = 24 * time.Hour
+)
+
+// start is not on a whole second, so that rounding in status shows.
+var start = time.Date(2030, time.January, 1, 0, 0, 0, 400e6, time.UTC)
+
+// deployment is one Coder.
+type deployment struct {
+	*codersim.Server
+	host string
+	// skew is how far its clock is ahead.
+	skew time.Duration
+}
+
+func (d *deployment) url() string { return "https://" + d.host }
+
+// world is all that exists in one run.
+type world struct {
+	random *rand.Rand
+	now    time.Time
+	// step orders what happens at the same instant.
+	step   int
+	api    *memkube.API
+	coders [2]*deployment
+	pods   map[string]*pod
+	facts
+
+	processes []*process
+	started   int
+	idle      []*worker
+	// actor is the task whose call is being applied, or nil for a person.
+	actor  *task
+	agenda []appointment
+	// lastActivity is when anything last changed.
+	lastActivity time.Time
+	changes      int
+
+	// faults are all that an episode can name.
+	faults       map[string]*fault
+	episode      Episode
+	episodeStart time.Time
+	calls        []call
+	// troubles are faults that last, by name.
+	troubles map[string]bool
+
+	tracing bool
+	result  Result
+}
+
+// appointment is something that happens at a set time.
+type appointment struct {
+	at time.Time
+	do func()
+}
+
+// newWorld has a Coder, a second one that nothing points at, and an operator with a Ready control plane.
+func newWorld(seed uint64, tracing bool) *world {
+	w := &world{
+		random: rand.New(rand.NewPCG(seed, 0)), now: start, lastActivity: start, facts: newFacts(),
+		faults: faultsByName, pods: map[string]*pod{}, troubles: map[string]bool{},
+		result: Result{Faults: map[string]int{}, Reasons: map[string]int{}},
+	}
+	w.api = &memkube.API{Now: w.clock, Observe: w.observeChange, Terminating: map[string]bool{}}
+	for i, host := range []string{"coder.example", "other.example"} {
+		coder := &deployment{host: host}
+		coder.Server = codersim.New(codersim.Options{
+			Now: func() time.Time { return w.now.Add(coder.skew) }, Seed: 2*seed + uint64(i),
+			Observe: func(event codersim.Event) { w.observeCoder(coder, event) },
+		})
+		coder.AddUser("admin", codersim.Owner)
+		w.coders[i] = coder
+	}
+	w.coders[0].AddKey("someone-elses")
+	w.create(newWorkload("bystander", "unrelated"))
+	w.supply(w.coders[0])
+	w.create(newControlPlane())
+	w.startProcess(0)
+	w.runUntil(w.now)
+	w.tracing = tracing
+	return w
+}
+
+func (w *world) clock() time.Time { return w.now }
+
+func (w *world) play(episode Episode) {
+	episode.Object, episode.Faults = cmp.Or(episode.Object, "a"), slices.Clone(episode.Faults)
+	w.episode, w.calls = episode, nil
+	w.act(actionNamed(episode.Action))
+	w.episodeStart = w.now
+	w.runUntil(w.now.Add(episode.Wait))
+}
+
+// act runs a person's action, also in the middle of a call.
+func (w *world) act(action *action) {
+	actor := w.actor
+	w.actor, w.lastActivity = nil, w.now
+	w.step++
+	w.result.Faults[action.name]++
+	w.tracef("** %s (%s)", action.name, w.episode.Object)
+	action.do(w, w.episode.Object)
+	w.actor = actor
+}
+
+func (w *world) after(wait time.Duration, do func()) {
+	at := w.now.Add(wait)
+	i := slices.IndexFunc(w.agenda, func(a appointment) bool { return a.at.After(at) })
+	if i < 0 {
+		i = len(w.agenda)
+	}
+	w.agenda = slices.Insert(w.agenda, i, appointment{at, do})
+}
+
+func (w *world) tracef(format string, args ...any) {
+	if w.tracing && w.result.Violation == nil {
+		w.result.Trace = append(w.result.Trace, fmt.Sprintf("%12s  ", w.now.Sub(start).Round(time.Millisecond))+fmt.Sprintf(format, args...))
+	}
+}
+
+func (w *world) violate(promise, format string, args ...any) {
+	if w.result.Violation == nil {
+		w.result.Violation = &Violation{promise, fmt.Sprintf(format, args...)}
+	}
+}
+
+func named(name string) types.NamespacedName {
+	return types.NamespacedName{Namespace: namespace, Name: name}
+}
+
+func (w *world) key(name string) *v1alpha1.CoderAIGatewayKey {
+	return memkube.As[*v1alpha1.CoderAIGatewayKey](w.api.Get(memkube.Keys, named(name)))
+}
+
+func (w *world) secret(name string) *corev1.Secret {
+	return memkube.As[*corev1.Secret](w.api.Get(memkube.Secrets, named(name)))
+}
+
+func (w *world) controlPlane() *v1alpha1.CoderControlPlane {
+	return memkube.As[*v1alpha1.CoderControlPlane](w.api.Get(memkube.ControlPlanes, named(controlPlaneName)))
+}
+
+// value returns one value of a Secret, or "".
+func (w *world) value(secretName, dataKey string) string {
+	return valueOf(w.secret(secretName), dataKey)
+}
+
+func valueOf(secret *corev1.Secret, dataKey string) string {
+	if secret == nil {
+		return ""
+	}
+	return string(secret.Data[dataKey])
+}
+
+// A person's writes may fail, as when the object exists already. Then the action has simply had no effect.
+
+func (w *world) create(object client.Object) { _, _ = w.api.Create(object, false) }
+
+func (w *world) remove(kind memkube.Kind, name string) {
+	if object := w.api.Get(kind, named(name)); object != nil {
+		_ = w.api.Delete(memkube.Clone(object))
+	}
+}
+
+func edit[T interface {
+	comparable
+	client.Object
+}](w *world, object T, change func(T)) {
+	var none T
+	if object != none {
+		next := memkube.Clone(object)
+		change(next)
+		_, _ = w.api.Update(next, false)
+	}
+}
