@@ -113,7 +113,7 @@ func managerOptions(scheme *runtime.Scheme, options Options) manager.Options {
 	return manager.Options{
 		Scheme:                        scheme,
 		Logger:                        options.Logger,
-		Cache:                         cacheOptions(options),
+		Cache:                         CacheOptions(options),
 		Metrics:                       metricsOptions,
 		HealthProbeBindAddress:        options.ProbeAddress,
 		PprofBindAddress:              options.PprofAddress,
@@ -128,8 +128,8 @@ func managerOptions(scheme *runtime.Scheme, options Options) manager.Options {
 	}
 }
 
-// cacheOptions keep the cache to our own objects, so that memory does not grow with the rest of the cluster.
-func cacheOptions(options Options) cache.Options {
+// CacheOptions keep the cache to our own objects, so that memory does not grow with the rest of the cluster.
+func CacheOptions(options Options) cache.Options {
 	var namespaces map[string]cache.Config
 	if len(options.WatchNamespaces) > 0 {
 		namespaces = map[string]cache.Config{}
