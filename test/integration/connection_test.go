@@ -2,6 +2,7 @@ package integration
 
 import (
 	"encoding/pem"
+	"fmt"
 	"io"
 	"log"
 	"net/http"
@@ -195,4 +196,29 @@ func TestAFaultInCoderEndsWithItsCause(t *testing.T) {
 		equal(t, "operatorAccessReady after "+string(c.plane), s.ControlPlane().Status.OperatorAccessReady, true)
 	}
 	equal(t, "creates", s.creates(), 1)
+}
+
+func TestACoderThatHangsDelaysNoOtherCodersObjects(t *testing.T) {
+	s := connected(t)
+	slow := s.NewCoder(codersim.Options{})
+	var hanging atomic.Int32
+	slow.InjectFunc(func(r codersim.Request) codersim.Fault {
+		if r.Call != codersim.CreateKey {
+			return codersim.NoFault
+		}
+		hanging.Add(1)
+		return codersim.Hang
+	})
+	s.connectAnother(slow)
+	for i := range 20 {
+		s.CreateKey(fmt.Sprint("slow-", i), func(spec *keySpec) { spec.ControlPlaneRef.Name = "another" })
+	}
+	s.Eventually("creates hang", func() bool { return hanging.Load() >= 10 })
+
+	s.create()
+	s.AwaitReason(name, v1alpha1.ReasonReady)
+	equal(t, "creates that the slow Coder has ended", slow.Count(codersim.CreateKey), 0)
+
+	slow.ClearFaults()
+	s.Eventually("the slow Coder has served them all", func() bool { slow.Release(); return len(slow.Keys()) == 20 })
 }

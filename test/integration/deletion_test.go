@@ -28,7 +28,9 @@ func (s *scene) connectAnother(coder *harness.Coder) {
 	secret := s.ConnectionSecret(coder)
 	secret.Name = "another"
 	s.Create(secret)
-	s.Create(&v1alpha1.CoderControlPlane{ObjectMeta: s.Meta("another"), Spec: planeSpec{ConnectionSecretName: secret.Name}})
+	plane := &v1alpha1.CoderControlPlane{ObjectMeta: s.Meta("another")}
+	plane.Spec.ConnectionSecretName, plane.Spec.AIGateway.AllowKeys = secret.Name, true
+	s.Create(plane)
 }
 
 func TestDeletionRevokesEveryKeyAtOnce(t *testing.T) {
@@ -121,4 +123,25 @@ func TestARecordIgnoresACopyOfItsCoderAtAnotherURL(t *testing.T) {
 	s.RunFor(time.Minute)
 	equal(t, "the serials in the copy", s.serialsIn(staging), []int{0})
 	equal(t, "cleanup records", len(s.Records()), 1)
+}
+
+func TestDeletionDuringACreateLeavesNoKey(t *testing.T) {
+	s := connected(t)
+	inFlight := s.holdCreate()
+	object := s.create()
+	inFlight()
+	s.Delete(object)
+	s.release()
+	s.awaitGone(object, atOnce)
+	s.wantInCoder()
+}
+
+func TestAnObjectCreatedAgainUnderItsNameStartsAfresh(t *testing.T) {
+	s := issued(t)
+	s.deleteObject()
+	s.create()
+	s.await(v1alpha1.ReasonSecretNotOwned, atOnce)
+	s.Delete(s.Secret(name)) // As the garbage collector would.
+	s.awaitKey(0, atOnce)
+	equal(t, "the keys in Coder", s.Coder.KeyNames(), []string{s.keyName(0)})
 }

@@ -132,6 +132,16 @@ func TestARefusedCreateCountsNoFailure(t *testing.T) {
 	s.wantInCoder(5)
 }
 
+func TestRetryAfterIsObeyedAcrossARestart(t *testing.T) {
+	s := connected(t)
+	s.Coder.Inject(codersim.CreateKey, codersim.RateLimited, 1)
+	s.create()
+	s.await(v1alpha1.ReasonCoderUnavailable, atOnce)
+	s.restartOperator()
+	s.awaitKey(1, time.Minute+atOnce)
+	between(t, "the wait", s.status().CurrentKey.IssuedAt.Sub(s.Key(name).CreationTimestamp.Time), time.Minute-atOnce, 2*time.Minute)
+}
+
 func TestAnUncertainCreateIsRetriedAndItsKeySwept(t *testing.T) {
 	for fault, leftOver := range map[codersim.Fault][]int{
 		codersim.AnswerLost: {0, 1}, codersim.AppliedThen500: {0, 1}, codersim.CutOff: {0, 1}, codersim.ProxyHTML: {1},
@@ -219,6 +229,17 @@ func TestAMismatchedAnswerReachesNoSecretAndDeletesNoForeignKey(t *testing.T) {
 	s.rotate(1)
 	equal(t, "answerMismatchGeneration", s.status().AnswerMismatchGeneration, 0)
 	equal(t, "the keys in Coder", s.Coder.KeyNames(), []string{handMade.Name, s.keyName(1)})
+}
+
+func TestAForeignIDInAnAnswerNeverGetsThatKeyDeleted(t *testing.T) {
+	s := connected(t)
+	handMade := s.Coder.AddKey("by-hand")
+	s.Coder.Inject(codersim.CreateKey, codersim.ForeignID, 1)
+	s.create()
+	s.RunFor(settleWindow + time.Minute)
+	equal(t, "killSwitchGeneration", s.status().KillSwitchGeneration, 0)
+	s.deleteObject()
+	equal(t, "the keys in Coder", s.Coder.KeyNames(), []string{handMade.Name})
 }
 
 func TestACrashBeforeTheLastStepCostsNoSecondKey(t *testing.T) {

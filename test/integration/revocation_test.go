@@ -50,6 +50,18 @@ func TestNoCreateSlipsPastTheKillSwitch(t *testing.T) {
 	}
 }
 
+func TestAKeyRevokedWhileTheOperatorIsDownStaysRevoked(t *testing.T) {
+	s := issued(t, daily)
+	s.StopOperator()
+	s.revokeInCoder()
+	s.Jump(2 * day)
+	s.StartOperator()
+	s.await(v1alpha1.ReasonKeyDeletedExternally, nextList)
+	s.setStatus(v1alpha1.CoderAIGatewayKeyStatus{})
+	s.await(v1alpha1.ReasonKeyDeletedExternally, nextList)
+	equal(t, "creates", s.creates(), 1)
+}
+
 func TestAFailedListIsNotTheKillSwitch(t *testing.T) {
 	s := issued(t)
 	for _, fault := range []codersim.Fault{codersim.ProxyEmptyList, codersim.ProxyHTML, codersim.ProxyNotFound, codersim.CutOff, codersim.InternalError} {

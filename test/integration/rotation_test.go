@@ -40,7 +40,7 @@ func TestAScheduledRotationRetiresTheOldKeyAfterItsGrace(t *testing.T) {
 func TestMissedPeriodsGiveOneRotation(t *testing.T) {
 	s := issued(t, daily)
 	s.StopOperator()
-	s.Jump(5 * day)
+	s.Jump(2*day + time.Hour)
 	s.StartOperator()
 	s.awaitKey(1, atOnce)
 	s.staysQuiet(time.Minute)

@@ -100,6 +100,10 @@ func TestALostTokenIsReplaced(t *testing.T) {
 		"expired":          func(s *scene) { s.Coder.ExpireToken(s.workingToken().ID) },
 		"Secret emptied":   func(s *scene) { s.editSecret(tokenSecret, func(secret *corev1.Secret) { secret.Data = nil }) },
 		"Secret deleted":   func(s *scene) { s.Delete(s.Secret(tokenSecret)) },
+		"Secret emptied after the supplied token expired": func(s *scene) {
+			s.Coder.ExpireToken(s.Coder.Tokens()[0].ID)
+			s.editSecret(tokenSecret, func(secret *corev1.Secret) { secret.Data, secret.Annotations = nil, nil })
+		},
 		"Secret deleted after the supplied token expired": func(s *scene) {
 			s.Coder.ExpireToken(s.Coder.Tokens()[0].ID)
 			s.Delete(s.Secret(tokenSecret))
@@ -163,4 +167,13 @@ func TestSomeoneElsesSecretOfTheTokensNameIsLeftAlone(t *testing.T) {
 
 	s.Delete(theirs)
 	s.awaitPlane(v1alpha1.ReasonReady, recheck)
+}
+
+func TestTheTokenOfALoginCanBeSupplied(t *testing.T) {
+	s := newScene(t, harness.Options{})
+	s.Coder.Token = s.Coder.LogIn(harness.Owner).Value
+	s.Connect()
+	first := s.awaitSuccessor(codersim.Token{}, atOnce)
+	s.Pass(3 * day)
+	s.awaitSuccessor(first, atOnce)
 }
