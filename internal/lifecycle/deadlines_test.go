@@ -23,14 +23,14 @@ var deadlines = map[string]deadline{
 	"the interval, inside an open window": {30 * day, "Ready", "create 21 (Schedule)", func(w *world) {
 		w.spec.Rotation.Window = &v1alpha1.CoderAIGatewayKeyRotationWindow{Schedule: "30 23 * * *"}
 	}},
-	"the grace of a key never used": {time.Hour, "WaitingForGracePeriod", "delete 19", func(w *world) { w.retiring(19) }},
-	"the grace of a key in use":     {time.Hour, "WaitingForGracePeriod", "WaitingForConsumers", func(w *world) { w.retiring(19).EverUsed = true }},
-	"the consumer wait":             {25 * time.Hour, "WaitingForConsumers", "delete 19", func(w *world) { w.retiring(19).EverUsed = true }},
+	"the grace of a key never used": {time.Hour, "WaitingForGracePeriod", "delete 19", func(w *world) { w.retiring() }},
+	"the grace of a key in use":     {time.Hour, "WaitingForGracePeriod", "WaitingForConsumers", func(w *world) { w.retiring().EverUsed = true }},
+	"the consumer wait":             {25 * time.Hour, "WaitingForConsumers", "delete 19", func(w *world) { w.retiring().EverUsed = true }},
 	"no consumer wait": {time.Hour, "WaitingForGracePeriod", "delete 19", func(w *world) {
-		w.retiring(19).EverUsed, w.spec.Rotation.ConsumerWaitSeconds = true, new(int64(0))
+		w.retiring().EverUsed, w.spec.Rotation.ConsumerWaitSeconds = true, new(int64(0))
 	}},
 	"the second restart": {time.Hour, "WaitingForGracePeriod", "restart", func(w *world) {
-		key := w.retiring(19)
+		key := w.retiring()
 		key.EverUsed, key.MovedAt = true, w.Now
 	}},
 	"the settle window": {5 * time.Minute, "DeletingOrphans", "delete 19", (*world).orphan},

@@ -59,7 +59,7 @@ func TestWhatTheDeleteOfAReplacedKeyNeeds(t *testing.T) {
 	stillFor := func(d time.Duration) func(*world) {
 		return func(w *world) { w.list.Keys[1].EverUsed, w.list.Keys[1].StillFor = true, d }
 	}
-	play(t, func(w *world) { w.retiring(19) }, map[string]scene{
+	play(t, func(w *world) { w.retiring() }, map[string]scene{
 		"never used":          {"delete 19", nothingElse},
 		"still for 3 minutes": {"delete 19", stillFor(3 * time.Minute)},
 		"a second less":       {"WaitingForConsumers", stillFor(3*time.Minute - time.Second)},
@@ -111,7 +111,7 @@ func TestAStolenKeyIsReplacedFirstAndDeletedRegardless(t *testing.T) {
 		"all is well":        {"create 30 (Revocation)", nothingElse},
 		"suspend":            {"create 30 (Revocation)", suspended},
 		"creates are queued": {"create 30 (Revocation)", func(w *world) { w.Pass.Turns[Paced] = Queued }},
-		"a replaced key":     {"delete 19", func(w *world) { w.retiring(19).EverUsed = true }},
+		"a replaced key":     {"delete 19", func(w *world) { w.retiring().EverUsed = true }},
 		"a foreign Secret":   {"delete 20", func(w *world) { w.Secret.Owned = false }},
 		"failing lists":      {"delete 20", (*world).coderDown},
 		"a failed create":    {"delete 20", (*world).marked},
@@ -130,14 +130,14 @@ func TestWhenADeletedObjectGoes(t *testing.T) {
 		"no control plane":         {"record", func(w *world) { w.ControlPlane = ControlPlane{} }},
 		"another deployment":       {"record", func(w *world) { w.list.Keys, w.list.DeploymentID = nil, "elsewhere" }},
 		"Retain":                   {"let go", retain},
-		"Retain, a replaced key":   {"delete 19", func(w *world) { retain(w); w.retiring(19) }},
+		"Retain, a replaced key":   {"delete 19", func(w *world) { retain(w); w.retiring() }},
 		"Retain, a stolen key":     {"delete 20", func(w *world) { retain(w); w.spec.Rotation.RevokeBelowSerial = 21 }},
 	})
 }
 
 func TestAStatusRestoredUnderANewUIDOrdersNothing(t *testing.T) {
 	w := steady(2 * time.Hour)
-	w.retiring(19)
+	w.retiring()
 	w.Object.UID, w.list.Keys, w.Secret = "ffffffff-ffff-ffff-ffff-ffffffffffff", nil, Secret{Exists: true, HasValue: true}
 	plan := w.decide(t)
 	if gist(plan) != "SecretNotOwned" || plan.Status.CurrentKey != nil || len(plan.Status.RetiringKeys) > 0 {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/dump"
+	"k8s.io/utils/dump"
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
@@ -65,10 +65,10 @@ func (w *world) listKey(serial int64) *ListedKey {
 	return &w.list.Keys[len(w.list.Keys)-1]
 }
 
-// retiring adds a key that was replaced at start.
-func (w *world) retiring(serial int64) *ListedKey {
-	w.status.RetiringKeys = append(w.status.RetiringKeys, v1alpha1.CoderAIGatewayKeyRetiring{CoderAIGatewayKeyIdentity: identity(serial), ReplacedAt: start})
-	return w.listKey(serial)
+// retiring adds key 19, replaced at start.
+func (w *world) retiring() *ListedKey {
+	w.status.RetiringKeys = append(w.status.RetiringKeys, v1alpha1.CoderAIGatewayKeyRetiring{CoderAIGatewayKeyIdentity: identity(19), ReplacedAt: start})
+	return w.listKey(19)
 }
 
 // marked leaves the marker of a triggered attempt at key 21.

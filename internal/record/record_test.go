@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	owner      keyname.Owner = "0123456789abcdef0123456789abcdef"
-	url                      = "https://coder.example.com"
-	deployment               = "dddddddd-0000-4000-8000-000000000001"
+	owner      = keyname.Owner("0123456789abcdef0123456789abcdef")
+	url        = "https://coder.example.com"
+	deployment = "dddddddd-0000-4000-8000-000000000001"
 )
 
 var sample = Record{
