@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
 )
@@ -152,5 +154,46 @@ func TestAnIdleObjectNeedsNoLiveReadAndNoList(t *testing.T) {
 	plan := w.decide(t)
 	if plan.Store || plan.Step.Action != None || plan.List != NoList || !condition.Of(plan.Status.Conditions).Settled() {
 		t.Errorf("got %+v", plan)
+	}
+}
+
+func TestARotationWaitsFromTheTenthRetiringKey(t *testing.T) {
+	for count, want := range map[int]string{9: "create 21 (Trigger)", 10: "RotationBlocked"} {
+		w := steady(time.Minute)
+		w.spec.Rotation.Trigger = "a"
+		for range count {
+			w.retiring()
+		}
+		if got := gist(w.decide(t)); got != want {
+			t.Errorf("with %d: got %q, want %q", count, got, want)
+		}
+	}
+}
+
+func TestFromTheThirdFailureTheSweepComesFirst(t *testing.T) {
+	failed := func(w *world) {
+		w.spec.Rotation.Trigger, w.status.ConsecutiveIssueFailures = "a", 3
+		w.status.Retry = &v1alpha1.CoderAIGatewayKeyRetry{Generation: 1, Reason: v1alpha1.ReasonIssuingKey}
+	}
+	undeletable := func(w *world) {
+		w.orphan()
+		w.Memory.Deletes.Note(identity(19).ID, condition.New(v1alpha1.ReasonCoderUnavailable, "Down."), 0, 1, w.Now)
+	}
+	play(t, failed, map[string]scene{
+		"no orphan":                {"create 21 (Trigger)", nothingElse},
+		"an orphan":                {"delete 19", (*world).orphan},
+		"its delete has failed":    {"CoderUnavailable", undeletable},
+		"the same, after only two": {"create 21 (Trigger)", func(w *world) { undeletable(w); w.status.ConsecutiveIssueFailures = 2 }},
+	})
+}
+
+func TestReadyStaysBehindTheGenerationUntilATriggerIsServed(t *testing.T) {
+	for handled, want := range map[string]int64{"": 1, "a": 2} {
+		w := steady(time.Minute)
+		w.Object.Generation, w.spec.Rotation.Trigger, w.status.LastHandledTrigger = 2, "a", handled
+		status := w.decide(t).Status
+		if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready.ObservedGeneration != want || status.ObservedGeneration != 2 {
+			t.Errorf("with %q handled: got %+v", handled, status)
+		}
 	}
 }
