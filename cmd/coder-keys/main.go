@@ -2,14 +2,13 @@
 package main
 
 import (
+	"context"
 	"os"
-
-	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
 	"coder-key-operator/internal/cli"
 	"coder-key-operator/internal/operator"
 )
 
 func main() {
-	os.Exit(cli.Main(signals.SetupSignalHandler(), operator.NewCommand()))
+	os.Exit(cli.Main(context.Background(), operator.NewCommand()))
 }

@@ -34,7 +34,9 @@ func Of(conditions []metav1.Condition) Verdict {
 func (v Verdict) Exists() bool { return v.Reason != "" }
 
 // Stalls reports whether v needs a person.
-func (v Verdict) Stalls() bool { return v.Exists() && v.Reason.Condition() == v1alpha1.ConditionStalled }
+func (v Verdict) Stalls() bool {
+	return v.Exists() && v.Reason.Condition() == v1alpha1.ConditionStalled
+}
 
 // Settled reports whether v is neither Reconciling nor Stalled.
 func (v Verdict) Settled() bool { return v.Exists() && v.Reason.Condition() == "" }

@@ -38,7 +38,7 @@ func Decide(w World) Plan {
 	switch {
 	case d.deleting && !d.hasFinalizer():
 		return Plan{}
-	case d.deleting && !(w.Pass.ObjectLive && w.Pass.SecretLive):
+	case d.deleting && (!w.Pass.ObjectLive || !w.Pass.SecretLive):
 		return Plan{Step: Step{Action: ReadBoth}}
 	case d.cacheIsNotEnough() && !w.Pass.SecretLive:
 		return Plan{Step: Step{Action: ReadSecret}}

@@ -47,6 +47,7 @@ func (d *decision) issue() {
 func (d *decision) cause() v1alpha1.IssueCause {
 	current := d.status.CurrentKey
 	scheduled := d.rotationIsDue()
+	overridesConflict := d.triggered() && d.Now.Before(d.conflictEnds())
 	switch {
 	case current == nil && d.Secret.HasValue:
 		return v1alpha1.CauseHandover
@@ -56,7 +57,7 @@ func (d *decision) cause() v1alpha1.IssueCause {
 		return v1alpha1.CauseRevocation
 	case !d.isHere(current.CoderAIGatewayKeyIdentity):
 		return v1alpha1.CauseDeploymentChange
-	case d.drifted() && !(d.triggered() && d.Now.Before(d.conflictEnds())):
+	case d.drifted() && !overridesConflict:
 		return v1alpha1.CauseDrift
 	case d.triggered():
 		return v1alpha1.CauseTrigger

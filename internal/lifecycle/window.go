@@ -22,7 +22,13 @@ type window struct {
 	duration time.Duration
 }
 
-// parseWindow returns nil for no window. An error starts with the name of the field at fault.
+// CheckWindow says what is wrong with a rotation window, starting with the name of the field at fault.
+func CheckWindow(spec *v1alpha1.CoderAIGatewayKeyRotationWindow) error {
+	_, err := parseWindow(spec)
+	return err
+}
+
+// parseWindow returns nil for no window.
 func parseWindow(spec *v1alpha1.CoderAIGatewayKeyRotationWindow) (*window, error) {
 	if spec == nil {
 		return nil, nil

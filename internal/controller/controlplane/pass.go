@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -104,15 +105,15 @@ func (p *pass) readStored(ctx context.Context) error {
 	case err != nil:
 		return fmt.Errorf("reading Secret %s: %w", name, err)
 	case secret == nil:
-		p.stored.Supplied = p.origin
 	case token.IsTokenSecret(secret) || metav1.IsControlledBy(secret, p.object):
 		p.secret, p.stored = secret, token.Read(secret, p.object.Spec.AllowPlainHTTP)
-		p.origin = p.stored.Supplied
 	default:
 		p.foreign = true
 		p.note(condition.New(v1alpha1.ReasonSecretNotOwned,
 			"Secret %s exists and is not the operator's, which needs that name for its token. Delete it, or give the control plane another name.", name))
 	}
+	p.origin = cmp.Or(p.stored.Supplied, p.origin)
+	p.stored.Supplied = p.origin
 	return nil
 }
 

@@ -25,7 +25,10 @@ func (p *pass) report(ctx context.Context) error {
 		p.connection.Fail(p.verdict)
 	}
 	view := p.connection.View()
-	if !view.Settled() || ctx.Err() != nil {
+	if err := ctx.Err(); err != nil {
+		return err // Calls cut short by shutdown say nothing about Coder.
+	}
+	if !view.Settled() {
 		return nil // The first list wakes us. Until then, what status says is the best that is known.
 	}
 

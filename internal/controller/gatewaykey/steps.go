@@ -172,6 +172,9 @@ func (p *pass) delete(ctx context.Context, step lifecycle.Step) {
 }
 
 func (p *pass) explain(err error) condition.Verdict {
+	if coder.Classify(err).Kind == coder.Unauthorized && p.connection.View().Client != p.view.Client {
+		return condition.New(v1alpha1.ReasonOperatorAccessNotReady, "The token was renewed during the call. The operator tries again; no action is needed.")
+	}
 	return connection.ForKey(connection.Explain(p.view.Client.Endpoint().URL, err))
 }
 
