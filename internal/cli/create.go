@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/lifecycle"
 )
 
 // The values of --dry-run, as kubectl has them.
@@ -143,6 +144,9 @@ func (f *specFlags) manifest(name string) (*v1alpha1.CoderAIGatewayKey, error) {
 		spec.Rotation.Window = &window
 	} else if window.TimeZone != "" || f.windowSeconds != nil {
 		return nil, failf(exitUsage, "--window-time-zone and --window-duration need --window")
+	}
+	if err := lifecycle.CheckWindow(spec.Rotation.Window); err != nil {
+		return nil, failf(exitUsage, "the window's %s", err)
 	}
 	return &v1alpha1.CoderAIGatewayKey{
 		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.KindKey},

@@ -23,7 +23,7 @@ func TestCreateWaitsForTheFirstKey(t *testing.T) {
 
 	w.run("create gw").wants(1, "exists already")
 	w.run("create other --secret-name gw").wants(3, "SecretNotOwned")
-	w.run("create late --window", "every Tuesday").wants(3, "InvalidWindow")
+	w.run("create late --window", "every Tuesday").wants(2, `schedule "every Tuesday" is not a cron line`)
 }
 
 func TestDryRunPrintsAManifestWithoutACluster(t *testing.T) {
