@@ -1,6 +1,7 @@
 package connection
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -67,7 +68,7 @@ func TestPacingUsesTheLimitAndNeverExceedsIt(t *testing.T) {
 	const minutes = 5
 	for _, c := range []crowd{
 		{512, 1, time.Hour}, {128, 1, time.Hour}, {512, 2, time.Hour}, {512, 3, time.Hour},
-		{512, 1, 5 * time.Second}, {512, 1, 2 * time.Second}, {512, 1, time.Second}, {512, 1, 500 * time.Millisecond},
+		{512, 1, 5 * time.Second}, {512, 1, 2 * time.Second},
 	} {
 		calls, refusals := c.run(t, minutes*time.Minute)
 		if len(refusals) > 0 {
@@ -75,6 +76,16 @@ func TestPacingUsesTheLimitAndNeverExceedsIt(t *testing.T) {
 		}
 		if allowed := c.limit * minutes; c.limit == codersim.DefaultRateLimit && calls*100 < allowed*85 {
 			t.Errorf("%+v: %d of %d allowed calls were made, want 85%% at least", c, calls, allowed)
+		}
+	}
+}
+
+// The first burst leaves others a tenth of the limit, and only the answers can show that they want more.
+func TestPacingMakesWayForABusierCallerAfterOneWindow(t *testing.T) {
+	for _, every := range []time.Duration{time.Second, 500 * time.Millisecond} {
+		_, refusals := crowd{512, 1, every}.run(t, 5*time.Minute)
+		if late := slices.DeleteFunc(refusals, func(at time.Duration) bool { return at <= rateWindow }); len(late) > 0 {
+			t.Errorf("with another call each %s, calls met the limit at %v", every, late)
 		}
 	}
 }

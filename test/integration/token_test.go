@@ -177,3 +177,20 @@ func TestTheTokenOfALoginCanBeSupplied(t *testing.T) {
 	s.Pass(3 * day)
 	s.awaitSuccessor(first, atOnce)
 }
+
+func TestACreateThatARenewalOvertakesAsksNothingOfAPerson(t *testing.T) {
+	s := connected(t)
+	defer s.Clock.Pause()()
+	first, inFlight := s.workingToken(), s.holdCreate()
+	s.create()
+	inFlight()
+	s.supply(s.Coder.URL, s.Coder.AddToken(harness.Owner, "fresh", day).Value)
+	plane := s.ControlPlane()
+	s.Edit(plane, func() { plane.Annotations = map[string]string{"reread": "now"} })
+	s.Eventually("the token of the create is deleted", func() bool { return !s.hasToken(first.Name) })
+
+	s.release()
+	s.Settle()
+	says(t, harness.Ready(s.status().Conditions).Message, "renewed", "no action is needed")
+	s.awaitKey(1, atOnce)
+}
