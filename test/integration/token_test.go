@@ -194,3 +194,22 @@ func TestACreateThatARenewalOvertakesAsksNothingOfAPerson(t *testing.T) {
 	says(t, harness.Ready(s.status().Conditions).Message, "renewed", "no action is needed")
 	s.awaitKey(1, atOnce)
 }
+
+func TestUndoingAMoveToTheWrongCoderNeedsNoFreshToken(t *testing.T) {
+	s := issued(t)
+	s.Coder.ExpireToken(s.Coder.Tokens()[0].ID)
+	right, wrong := s.moveToAnotherCoder()
+	s.supply(right.URL, right.Token)
+	s.await(v1alpha1.ReasonReady, 2*recheck)
+	s.awaitPlane(v1alpha1.ReasonReady, atOnce)
+	equal(t, "minted tokens at the wrong Coder", wrong.MintedTokenNames(), nil)
+	s.rotate(1)
+}
+
+func TestTheTokenAtAFormerCoderIsDeletedAfterAnHour(t *testing.T) {
+	s := issued(t)
+	former, _ := s.moveToAnotherCoder()
+	s.Jump(58 * time.Minute)
+	equal(t, "minted tokens within the hour", len(former.MintedTokenNames()), 1)
+	s.Until("the token is deleted", 3*time.Minute, func() bool { return len(former.MintedTokenNames()) == 0 })
+}

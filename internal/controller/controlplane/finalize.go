@@ -69,6 +69,7 @@ func (p *pass) isHeld(ctx context.Context) (bool, error) {
 
 // tokensAreDealtWith is true once our tokens are deleted, or must be left to expire.
 func (p *pass) tokensAreDealtWith(ctx context.Context) bool {
+	p.dropFormer(ctx)
 	if !p.hasUsableToken() {
 		return true
 	}

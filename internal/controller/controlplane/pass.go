@@ -28,6 +28,7 @@ type memory struct {
 	origin string
 	// standIn is the supplied token, if it has had to take over during deletion.
 	standIn *token.Credential
+	former  former
 	// swept is the content of the token Secret at the last sweep that succeeded.
 	swept token.Stored
 	// secretDeleted is when the token Secret was first seen in deletion.

@@ -38,6 +38,9 @@ func (p *pass) maintain(ctx context.Context) error {
 	p.try(&p.takingSupplied, p.needsSupplied(), func() condition.Verdict { return p.takeSupplied(ctx) })
 	p.try(&p.renewing, p.needsRenewal(), func() condition.Verdict { return p.mint(ctx, p.working, p.stored.Supplied) })
 	p.sweep(ctx)
+	if p.former.credential == p.working || p.reached(p.former.until) {
+		p.dropFormer(ctx)
+	}
 	return nil
 }
 
@@ -62,6 +65,9 @@ func (p *pass) needsRenewal() bool {
 // takeSupplied switches to the supplied connection. Until that has worked, we keep the token that we have.
 func (p *pass) takeSupplied(ctx context.Context) condition.Verdict {
 	digest, renews := token.Digest(p.supplied), p.object.Spec.RenewsToken()
+	if back := p.former.credential; renews && back != nil && p.former.origin == digest && back.Verify(ctx) {
+		return p.store(ctx, back, token.Stored{Supplied: digest, NextSerial: p.stored.NextSerial})
+	}
 	if renews && p.stored.Supplied == digest && p.hasUsableToken() && p.working.Endpoint().URL == p.supplied.URL {
 		// Only the certificate authority is new, and the supplied token has probably expired long ago.
 		endpoint := p.working.Endpoint()
@@ -123,15 +129,10 @@ func (p *pass) store(ctx context.Context, credential *token.Credential, stored t
 	if failure := p.write(ctx, stored.Into(p.secret, p.object)); failure.Exists() {
 		return failure
 	}
-	previous := p.working
+	previous, origin := p.working, p.origin
 	p.stored, p.origin, p.own, p.working = stored, stored.Supplied, credential, credential
 	p.connection.Use(credential.Client, credential.Build.DeploymentID)
-
-	// No sweep can reach a token of another Coder or user, so it deletes itself. If it cannot, it expires.
-	if previous != nil && previous.MintedBy(p.owner()) && previous.Endpoint().Token != p.supplied.Token &&
-		(previous.Build.DeploymentID != credential.Build.DeploymentID || previous.User.Name != credential.User.Name) {
-		logFailure(ctx, previous.DeleteToken(ctx, previous.Token.ID))
-	}
+	p.leave(ctx, previous, origin)
 	return condition.Verdict{}
 }
 
