@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
@@ -39,7 +40,7 @@ func TestNamespaceDeletion(t *testing.T) {
 	})
 
 	t.Run("with Coder down", func(t *testing.T) {
-		const successor = "successor"
+		successor := "successor-" + rand.String(8)
 		env := startWithThreeKeys(t, harness.Options{Operator: func(o *operator.Options) {
 			o.WatchNamespaces = append(o.WatchNamespaces, successor)
 		}})

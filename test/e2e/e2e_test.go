@@ -36,14 +36,15 @@ func start(t *testing.T, options harness.Options, changes ...func(*keySpec)) *ha
 
 // rotate triggers a rotation, and waits for the new key.
 func rotate(env *harness.Env) {
-	serial := env.Key(keyName).Status.NextSerial
-	env.EditKey(keyName, func(spec *keySpec) { spec.Rotation.Trigger = fmt.Sprint("for-", serial) })
-	awaitSerial(env, serial)
+	old := env.Key(keyName).Status.CurrentKey.Serial
+	env.EditKey(keyName, func(spec *keySpec) { spec.Rotation.Trigger = fmt.Sprint("after-", old) })
+	awaitSuccessor(env, old)
 }
 
-func awaitSerial(env *harness.Env, serial int64) {
-	env.Until(fmt.Sprint("the current key has the serial ", serial), time.Minute, func() bool {
-		return env.Key(keyName).Status.CurrentKey.Serial == serial
+// awaitSuccessor takes any higher serial: a create that meets a token renewal is refused, and uses one up.
+func awaitSuccessor(env *harness.Env, serial int64) {
+	env.Until(fmt.Sprintf("key %d has been replaced", serial), time.Minute, func() bool {
+		return env.Key(keyName).Status.CurrentKey.Serial > serial
 	})
 }
 

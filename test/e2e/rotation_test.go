@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"strconv"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"coder-key-operator/test/codersim"
 	"coder-key-operator/test/harness"
 	"coder-key-operator/test/harness/kubelet"
 )
@@ -48,18 +50,19 @@ func rotateUnderLoad(t *testing.T, replicas int32, restartConsumers bool) (_ kub
 	bystander := deployBystander(env)
 	node.TakeStats()
 
-	for serial := int64(1); serial <= rotations; serial++ {
-		if serial%2 == 1 {
+	for rotation := range rotations {
+		if rotation%2 == 0 {
 			rotate(env)
 		} else {
-			env.Pass(env.Key(keyName).Status.NextRotationTime.Sub(env.Clock.Now()))
-			awaitSerial(env, serial)
+			before := env.Key(keyName).Status
+			env.Pass(before.NextRotationTime.Sub(env.Clock.Now()))
+			awaitSuccessor(env, before.CurrentKey.Serial)
 		}
 		env.RunFor(2 * time.Minute)
 		env.PassGrace(keyName)
 		if key := env.Key(keyName); len(key.Status.RetiringKeys) > 0 {
 			if restartConsumers {
-				t.Errorf("rotation %d: the old key outlived its grace, though every gateway was restarted", serial)
+				t.Errorf("rotation %d: the old key outlived its grace, though every gateway was restarted", rotation)
 			}
 			env.Pass(key.Spec.Rotation.Deadline(key.Status.RetiringKeys[0]).Sub(env.Clock.Now()))
 		}
@@ -69,8 +72,11 @@ func rotateUnderLoad(t *testing.T, replicas int32, restartConsumers bool) (_ kub
 
 	expect(t, "the other workload's resourceVersion",
 		harness.Get[appsv1.Deployment](env, bystander.Name).ResourceVersion, bystander.ResourceVersion)
+	answers := env.Coder.Counts()
+	expect(t, "keys created", answers[codersim.Outcome{Call: codersim.CreateKey, Status: http.StatusCreated}], 1+rotations)
 	stats, rollouts := node.TakeStats(), countRollouts(env, gateway)
-	t.Logf("%d rotations, %d rollouts, %+v", rotations, rollouts, stats)
+	t.Logf("%d rotations, %d rollouts, %d creates refused during a token renewal, %+v", rotations, rollouts,
+		answers[codersim.Outcome{Call: codersim.CreateKey, Status: http.StatusUnauthorized}], stats)
 	return stats, rollouts
 }
 
