@@ -1,0 +1,147 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// clockTick is the unit of CPU time in /proc, on every Linux.
+const clockTick = 10 * time.Millisecond
+
+// A process is the built operator, with default flags apart from ports.
+type process struct {
+	*os.Process
+	profiles, probeAddress, pprofAddress string
+	ending                               atomic.Bool
+	exited                               chan struct{}
+}
+
+// startOperator returns when the operator is ready, which a standby is too.
+func (s *site) startOperator() *process {
+	p := &process{profiles: s.bench.profiles, probeAddress: freeAddress(), pprofAddress: "0", exited: make(chan struct{})}
+	if p.profiles != "" {
+		p.pprofAddress = freeAddress()
+	}
+	output := must(os.CreateTemp(s.Dir, "operator-*.log"))
+	defer output.Close()
+	cmd := s.Command(s.ctx, s.bench.binary, "operator", "--health-probe-bind-address="+p.probeAddress, "--pprof-bind-address="+p.pprofAddress)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+s.identity.Kubeconfig, "POD_NAMESPACE="+operatorNamespace)
+	cmd.Stderr = output
+	check(cmd.Start())
+	p.Process = cmd.Process
+	go func() {
+		defer close(p.exited)
+		if err := cmd.Wait(); !p.ending.Load() {
+			text := must(os.ReadFile(output.Name()))
+			log.Fatalf("FAILED: the operator exited (%v); its log ends:\n%s", err, text[max(0, len(text)-3000):])
+		}
+	}()
+	await("the operator is ready", 20*time.Millisecond, func() bool {
+		_, err := get(p.probeAddress + "/readyz")
+		return err == nil
+	})
+	return p
+}
+
+func (p *process) kill()     { p.end(syscall.SIGKILL) }
+func (p *process) shutDown() { p.end(syscall.SIGTERM) }
+
+func (p *process) end(signal syscall.Signal) {
+	p.ending.Store(true)
+	check(p.Signal(signal))
+	<-p.exited
+}
+
+// cpu is the user and system time since the process started.
+func (p *process) cpu() time.Duration {
+	fields := p.fieldsAfter("stat", ") ")
+	return time.Duration(must(strconv.Atoi(fields[11]))+must(strconv.Atoi(fields[12]))) * clockTick
+}
+
+// memory is anonymous memory. The rest is the binary's own pages, which the kernel can drop.
+func (p *process) memory() mebibytes {
+	return mebibytes(must(strconv.Atoi(p.fieldsAfter("status", "RssAnon:")[0]))) / 1024
+}
+
+func (p *process) fieldsAfter(file, mark string) []string {
+	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.Pid, file)))), mark)
+	return strings.Fields(rest)
+}
+
+// awaitQuiet waits until the operator uses next to no CPU, and so has also written its Events.
+func (p *process) awaitQuiet() {
+	last := -time.Hour
+	await("the operator is quiet", 500*time.Millisecond, func() bool {
+		before := last
+		last = p.cpu()
+		return last-before <= clockTick
+	})
+}
+
+// A footprint is what the operator has used from its start until it fell quiet.
+type footprint struct {
+	cpu         time.Duration
+	peak, after mebibytes
+}
+
+// measure follows the operator through some work, and saves profiles under a name if they were asked for.
+func (p *process) measure(name string, work func()) (used footprint) {
+	if p.profiles != "" {
+		check(os.MkdirAll(p.profiles, 0o750))
+		// The profiler must know its duration beforehand. go tool pprof merges the pieces.
+		piece := 0
+		defer repeat(0, func() { piece++; p.saveProfile(fmt.Sprintf("%s-cpu-%d", name, piece), "profile?seconds=3") })()
+		defer p.saveProfile(name+"-heap", "heap?gc=1")
+	}
+	stop := repeat(100*time.Millisecond, func() { used.peak = max(used.peak, p.memory()) })
+	work()
+	p.awaitQuiet()
+	stop()
+	used.cpu, used.after = p.cpu(), p.memory()
+	return used
+}
+
+func (p *process) saveProfile(name, query string) {
+	check(os.WriteFile(filepath.Join(p.profiles, name+".pprof"), must(get(p.pprofAddress+"/debug/pprof/"+query)), 0o600))
+}
+
+// repeat calls do in the background until it is stopped.
+func repeat(pause time.Duration, do func()) (stop func()) {
+	var stopped atomic.Bool
+	var running sync.WaitGroup
+	running.Go(func() {
+		for ; !stopped.Load(); time.Sleep(pause) {
+			do()
+		}
+	})
+	return func() { stopped.Store(true); running.Wait() }
+}
+
+func get(address string) ([]byte, error) {
+	response, err := (&http.Client{Timeout: time.Minute}).Get("http://" + address)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s: %s", address, response.Status)
+	}
+	return io.ReadAll(response.Body)
+}
+
+func freeAddress() string {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer listener.Close()
+	return listener.Addr().String()
+}
