@@ -109,6 +109,7 @@ func (p *process) measure(name string, work func()) (used footprint) {
 	p.awaitQuiet()
 	stop()
 	used.cpu, used.after = p.cpu(), p.memory()
+	used.peak = max(used.peak, used.after)
 	return used
 }
 

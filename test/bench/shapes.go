@@ -39,8 +39,8 @@ func (b *bench) shapes() {
 		b.reportRace("shapes", fmt.Sprintf("Trigger, %d keys, %s", n, c.name), race{[]timing{floorRotation}, []timing{rotation}})
 
 		oneFirst, oneRotation := raceSingly(floor, operator, fewSamples)
-		b.reportRace("shapes", "Apply, one key more", oneFirst)
-		b.reportRace("shapes", "Trigger, one key more", oneRotation)
+		b.reportRace("shapes", "Apply, one key more, "+c.name, oneFirst)
+		b.reportRace("shapes", "Trigger, one key more, "+c.name, oneRotation)
 	}
 }
 

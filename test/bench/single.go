@@ -90,6 +90,7 @@ func (b *bench) rateLimit(s *site, oneKeyFloor time.Duration) {
 	begun := time.Now() // Coder's windows count from its start.
 	t := s.newTenant(shape{rateLimit: limit})
 	victims, keys := t.populate(1+fewSamples), t.newObjects(b.keys)
+	setUp := time.Since(begun)
 	var burst sync.WaitGroup
 	var took time.Duration
 	burst.Go(func() { took = t.apply(keys).inSecret })
@@ -98,6 +99,7 @@ func (b *bench) rateLimit(s *site, oneKeyFloor time.Duration) {
 	t.operator.awaitQuiet()
 	deletion := sample(fewSamples, func(i int) time.Duration { return t.delete(victims[1+i]) })
 	noticed := t.killSwitch(victims[0])
+	meanwhile := fmt.Sprintf(", with %d keys still waiting", t.wanted.Load()-t.created.Load())
 	burst.Wait()
 
 	var requests, refused int
@@ -108,14 +110,14 @@ func (b *bench) rateLimit(s *site, oneKeyFloor time.Duration) {
 			requests += count
 		}
 	}
-	used := float64(requests) / (limit * max(time.Since(begun).Minutes(), 1))
+	used := float64(requests) / (limit * max((setUp+took).Minutes(), 1))
 	b.report(result{
 		"limit", fmt.Sprintf("%d keys under a limit of %d a minute", b.keys, limit),
 		fmt.Sprintf("%s, %d answers of 429, %.0f%% of the limit used", short(took), refused, 100*used),
 		"no 429, 85% used", refused == 0 && used >= 0.85,
 	})
-	b.reportTwice("limit", "Delete to revoked, meanwhile", deletion, "one key's floor", oneKeyFloor)
-	b.report(result{"limit", "Kill switch noticed, meanwhile", short(noticed), "20 s, as ever", noticed <= 20*time.Second})
+	b.reportTwice("limit", "Delete to revoked"+meanwhile, deletion, "one key's floor", oneKeyFloor)
+	b.report(result{"limit", "Kill switch noticed" + meanwhile, short(noticed), "20 s, as ever", noticed <= 20*time.Second})
 }
 
 // killSwitch deletes an object's key in Coder, and returns how long the operator took to say so.
