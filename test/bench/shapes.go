@@ -34,7 +34,8 @@ func (b *bench) shapes() {
 	} {
 		floor, operator := bare.newTenant(c.shape), served.newTenant(c.shape)
 		floorFirst, floorRotation := floor.applyAndRotate(n, c.consumers)
-		first, rotation := operator.applyAndRotate(n, c.consumers)
+		var first, rotation timing
+		served.operator.measure(strings.ReplaceAll(c.name, " ", "-"), func() { first, rotation = operator.applyAndRotate(n, c.consumers) })
 		b.reportRace("shapes", fmt.Sprintf("Apply, %d keys, %s", n, c.name), race{[]timing{floorFirst}, []timing{first}})
 		b.reportRace("shapes", fmt.Sprintf("Trigger, %d keys, %s", n, c.name), race{[]timing{floorRotation}, []timing{rotation}})
 
