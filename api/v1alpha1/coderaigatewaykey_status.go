@@ -3,6 +3,9 @@ package v1alpha1
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // CoderAIGatewayKeyStatus records an object's keys and every deadline, so that a restart moves none.
+// Only the operator writes it, as a whole.
+//
+// +structType=atomic
 type CoderAIGatewayKeyStatus struct {
 	// ObservedGeneration is the latest generation that the operator has processed, or -1 before the first.
 	// +optional

@@ -587,6 +587,7 @@ spec:
                 description: URL is where that deployment was last reached.
                 type: string
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object
@@ -936,7 +937,6 @@ rules:
     - events
     verbs:
     - create
-    - patch
 
 ---
 # Source: coder-keys/templates/user-roles.yaml

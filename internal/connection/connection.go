@@ -97,9 +97,10 @@ func (c *Connection) AwaitList(target controller.Target, seen *KeyList, fresh bo
 		return
 	}
 	c.awaiting[target] = struct{}{}
-	if fresh && c.schedule.underWay == 0 && !c.schedule.requested {
-		c.schedule.requested = true
-		c.wakeLister()
+	if fresh && c.schedule.underWay == 0 {
+		if c.schedule.requests++; c.schedule.requests == 1 {
+			c.wakeLister()
+		}
 	}
 }
 

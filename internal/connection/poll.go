@@ -15,8 +15,9 @@ import (
 const (
 	// PollInterval is the time between lists when nobody asks for one.
 	PollInterval = 15 * time.Second
-	// restPerKey spaces requested lists by their size, so that a burst of rotations shares a few long lists.
-	restPerKey = 50 * time.Microsecond
+	// When many objects ask for long lists, a rest after each makes them share the next. One that asks alone never waits.
+	restPerKeyAndRequest = 20 * time.Microsecond
+	maxRest              = 500 * time.Millisecond
 )
 
 // schedule says when the next list begins.
@@ -24,9 +25,9 @@ type schedule struct {
 	nextPoll  time.Time
 	restUntil time.Time
 	// underWay is the tick of the list in flight, or 0.
-	underWay  lifecycle.Tick
-	requested bool
-	failures  int
+	underWay lifecycle.Tick
+	requests int
+	failures int
 }
 
 // attempt is one try at a list.
@@ -35,6 +36,7 @@ type attempt struct {
 	tick        lifecycle.Tick
 	begun       time.Time
 	routine     bool
+	requests    int
 	lastCreated string
 
 	list       *KeyList
@@ -63,7 +65,7 @@ func (c *Connection) poll(ctx context.Context) time.Time {
 
 func (c *Connection) nextList() time.Time {
 	next := c.schedule.nextPoll
-	if c.schedule.requested && c.schedule.failures == 0 {
+	if c.schedule.requests > 0 && c.schedule.failures == 0 {
 		if paced := timing.Latest(c.schedule.restUntil, c.pacer.nextList()); paced.Before(next) {
 			next = paced
 		}
@@ -78,9 +80,10 @@ func (c *Connection) begin() *attempt {
 	if c.view.Client == nil || now.Before(c.nextList()) {
 		return nil
 	}
-	c.schedule.underWay, c.schedule.requested = lifecycle.Tick(c.registry.ticks.Add(1)), false
+	requests := c.schedule.requests
+	c.schedule.underWay, c.schedule.requests = lifecycle.Tick(c.registry.ticks.Add(1)), 0
 	c.pacer.lastList = now
-	return &attempt{View: c.view, tick: c.schedule.underWay, begun: now, routine: !now.Before(c.schedule.nextPoll), lastCreated: c.lastCreated}
+	return &attempt{View: c.view, tick: c.schedule.underWay, begun: now, requests: requests, routine: !now.Before(c.schedule.nextPoll), lastCreated: c.lastCreated}
 }
 
 // run lists the keys, and then makes sure whose keys they are.
@@ -135,7 +138,7 @@ func (c *Connection) end(a *attempt) {
 	}
 	c.schedule.underWay = 0
 	if c.view.Client != a.Client && a.list == nil {
-		c.schedule.requested = true // The token was renewed meanwhile, and its predecessor's failure is no news.
+		c.schedule.requests++ // The token was renewed meanwhile, and its predecessor's failure is no news.
 		return
 	}
 	now := c.registry.now()
@@ -177,7 +180,7 @@ func (c *Connection) publishList(a *attempt, now time.Time) {
 	a.list.index(unbroken, now)
 	c.view.List, c.view.Problem = a.list, condition.Verdict{}
 	c.schedule.failures = 0
-	c.schedule.restUntil = now.Add(time.Duration(len(a.list.All)/100*100) * restPerKey)
+	c.schedule.restUntil = now.Add(min(time.Duration(len(a.list.All)/100*100*(a.requests-1))*restPerKeyAndRequest, maxRest))
 	if a.routine {
 		c.schedule.nextPoll = a.begun.Add(PollInterval)
 	}

@@ -4,30 +4,24 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"hash/crc32"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
 )
 
-const (
-	secretNameIndex = "spec.secretName"
-	// maxEventNote is the API server's limit, in bytes.
-	maxEventNote = 1024
-)
+const secretNameIndex = "spec.secretName"
 
 // Client implements every reconciler's Cluster interface.
 type Client struct {
 	// Cache needs the index that IndexKeys adds.
-	Cache    client.Reader
-	Live     client.Client
-	Recorder events.EventRecorder
+	Cache client.Reader
+	Live  client.Client
+	*Events
+
+	scans scans
 }
 
 // IndexKeys lets the cache find the objects that want a Secret.
@@ -148,18 +142,4 @@ func (c *Client) CreateRecord(ctx context.Context, record *corev1.ConfigMap) err
 // DeleteRecord deletes a cleanup record, and no later one of the same name.
 func (c *Client) DeleteRecord(ctx context.Context, record *corev1.ConfigMap) error {
 	return c.Live.Delete(ctx, record, client.Preconditions{UID: &record.UID})
-}
-
-// Event sends an Event in the background.
-func (c *Client) Event(object client.Object, warning bool, reason, message string) {
-	eventType := corev1.EventTypeNormal
-	if warning {
-		eventType = corev1.EventTypeWarning
-	}
-	if len(message) > maxEventNote {
-		message = strings.ToValidUTF8(message[:maxEventNote-3], "") + "..."
-	}
-	// The recorder merges Events of one action and keeps only the first message, so the action must tell them apart.
-	action := fmt.Sprintf("%s-%08x", reason, crc32.ChecksumIEEE([]byte(message)))
-	c.Recorder.Eventf(object, nil, eventType, reason, action, "%s", message)
 }

@@ -6,7 +6,7 @@ package kube
 // +kubebuilder:rbac:groups=coder.com,resources=coderaigatewaykeys;codercontrolplanes,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=coder.com,resources=coderaigatewaykeys/status;codercontrolplanes/status,verbs=update
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch;create;update
-// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create
 // +kubebuilder:rbac:groups=apps,resources=deployments;statefulsets;daemonsets,verbs=list;patch
 
 // In its own namespace, for cleanup records and leader election:

@@ -3,7 +3,11 @@ package kube
 import (
 	"context"
 	"fmt"
+	"sync"
+	"time"
 
+	"golang.org/x/sync/singleflight"
+	"golang.org/x/time/rate"
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,12 +17,45 @@ import (
 	"coder-key-operator/internal/consumers"
 )
 
-// pageSize bounds the memory that a namespace of many workloads takes.
-const pageSize = 250
+const (
+	// pageSize bounds the memory that a namespace of many workloads takes.
+	pageSize = 250
+	// scanInterval is the least time between two lists of the same workloads.
+	scanInterval = 50 * time.Millisecond
+)
 
-// Workloads lists live, page by page, the workloads of one kind that use any Secret. They are not cached,
-// so that the operator's memory does not grow with the rest of the cluster.
+// scans lets a burst of rotations share its lists of workloads.
+type scans struct {
+	waiting singleflight.Group
+	pace    sync.Map
+}
+
+// scanPace runs the lists of one kind in one namespace in turn.
+type scanPace struct {
+	sync.Mutex
+	*rate.Limiter
+}
+
+// Workloads returns, from a list begun after the call, the workloads of one kind that use any Secret. They are not
+// cached, so that the operator's memory does not grow with the rest of the cluster.
 func (c *Client) Workloads(ctx context.Context, namespace string, kind consumers.Kind) ([]consumers.Workload, error) {
+	key := namespace + "/" + string(kind)
+	shared, err, _ := c.scans.waiting.Do(key, func() (any, error) {
+		stored, _ := c.scans.pace.LoadOrStore(key, &scanPace{Limiter: rate.NewLimiter(rate.Every(scanInterval), 1)})
+		pace, _ := stored.(*scanPace)
+		pace.Lock()
+		defer pace.Unlock()
+		if err := pace.Wait(ctx); err != nil {
+			return nil, err
+		}
+		c.scans.waiting.Forget(key) // Whoever comes from now on needs the next list.
+		return c.listWorkloads(ctx, namespace, kind)
+	})
+	workloads, _ := shared.([]consumers.Workload)
+	return workloads, err
+}
+
+func (c *Client) listWorkloads(ctx context.Context, namespace string, kind consumers.Kind) ([]consumers.Workload, error) {
 	var workloads []consumers.Workload
 	for next := ""; ; {
 		page := newList(kind)

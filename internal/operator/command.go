@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -49,6 +50,10 @@ func NewCommand() *cobra.Command {
 			}
 			if err := checkNamespace("POD_NAMESPACE", options.Namespace); err != nil {
 				return err
+			}
+			if os.Getenv("GOGC") == "" {
+				// The heap is small, so collecting it three times as often costs little and saves a quarter of the memory.
+				debug.SetGCPercent(35)
 			}
 			return Run(command.Context(), config, options)
 		},

@@ -7,12 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
@@ -75,7 +78,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	}
 
 	scheme := runtime.NewScheme()
-	if err := errors.Join(v1alpha1.AddToScheme(scheme), corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(v1alpha1.AddToScheme(scheme), corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme), eventsv1.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	mgr, err := manager.New(config, managerOptions(scheme, options))
@@ -86,7 +89,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return fmt.Errorf("setting up: %w", err)
 	}
-	cluster := &kube.Client{Cache: mgr.GetCache(), Live: live, Recorder: mgr.GetEventRecorder(v1alpha1.Manager)}
+	cluster := &kube.Client{Cache: mgr.GetCache(), Live: live, Events: kube.NewEvents(live, instance(), options.Now)}
 	if err := checkAccess(ctx, live, options); err != nil {
 		return err
 	}
@@ -101,7 +104,23 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 			defer runtimemetrics.Registry.Unregister(collector)
 		}
 	}
+	return start(ctx, mgr, cluster.Events)
+}
+
+// start stops the Events after the controllers, which send some as they finish.
+func start(ctx context.Context, mgr manager.Manager, events *kube.Events) error {
+	sending, stop := context.WithCancel(logr.NewContext(context.WithoutCancel(ctx), mgr.GetLogger()))
+	var sender sync.WaitGroup
+	sender.Go(func() { events.Run(sending) })
+	defer sender.Wait()
+	defer stop()
 	return mgr.Start(ctx)
+}
+
+// instance names this replica in its Events.
+func instance() string {
+	host, _ := os.Hostname()
+	return cmp.Or(host, v1alpha1.Manager)
 }
 
 func managerOptions(scheme *runtime.Scheme, options Options) manager.Options {

@@ -555,6 +555,7 @@ spec:
                 description: URL is where that deployment was last reached.
                 type: string
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object

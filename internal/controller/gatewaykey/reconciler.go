@@ -59,8 +59,8 @@ type memory struct {
 // Loop returns the loop for CoderAIGatewayKey objects.
 func Loop(cluster Cluster, connections *connection.Registry, now func() time.Time, recordNamespace string) controller.Loop {
 	r := &reconciler{cluster: cluster, connections: connections, now: now, recordNamespace: recordNamespace}
-	// A Coder that hangs holds at most two lanes of workers, so several can before another's objects wait.
-	return controller.Loop{Name: controller.GatewayKeys, Workers: 128, Reconcile: r.reconcile, Affected: r.affected}
+	// A Coder that hangs holds at most 16 workers in each of its two lanes.
+	return controller.Loop{Name: controller.GatewayKeys, Workers: 64, Reconcile: r.reconcile, Affected: r.affected}
 }
 
 func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (time.Time, error) {
