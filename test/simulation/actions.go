@@ -61,6 +61,7 @@ var ordinaryUse = []*action{
 			w.after(wait, func() { w.createKey(name, name) })
 		}
 	}},
+	{"another controller adds a finalizer", TwoActors, true, (*world).holdBriefly},
 	{"a second object wants the Secret", TwoActors, false, func(w *world, name string) { w.createKey("rival", name) }},
 	{"an object wants the token's Secret", TwoActors, false, func(w *world, _ string) { w.createKey("rival", tokenSecretName) }},
 }
@@ -102,6 +103,7 @@ var incidents = []*action{
 			held.coder.DeleteKey(held.ID)
 		}
 	}},
+	{"make keys with names like ours", People, false, (*world).addLookAlikes},
 	{"revoke", People, true, func(w *world, name string) {
 		edit(w, w.key(name), func(k *key) { k.Spec.Rotation.RevokeBelowSerial = k.Status.NextSerial })
 	}},

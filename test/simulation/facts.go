@@ -19,9 +19,8 @@ import (
 // facts are what really happened. The checks go by them, not by what the operator believes.
 // An int named ...At is a step, and 0 means never.
 type facts struct {
-	objects       map[types.UID]*objectFacts
-	objectByOwner map[keyname.Owner]*objectFacts
-	gone          map[types.UID]bool
+	objects map[types.UID]*objectFacts
+	gone    map[types.UID]bool
 	// abandoned owners live on in the cluster that a backup was taken from.
 	abandoned map[keyname.Owner]bool
 	markers   map[string]markerFacts
@@ -41,11 +40,13 @@ type facts struct {
 	secretRefusedAt int
 	recordedAt      int
 	misanswered     bool
+	// mismatchedAt is when Coder last answered a create with another key, and movedAt when another Coder was first supplied.
+	mismatchedAt, movedAt int
 }
 
 func newFacts() facts {
 	return facts{
-		objects: map[types.UID]*objectFacts{}, objectByOwner: map[keyname.Owner]*objectFacts{}, gone: map[types.UID]bool{},
+		objects: map[types.UID]*objectFacts{}, gone: map[types.UID]bool{},
 		abandoned: map[keyname.Owner]bool{}, markers: map[string]markerFacts{},
 		keysByID: map[string]*keyFacts{}, keysByValue: map[string]*keyFacts{},
 		tokensByID: map[string]*tokenFacts{}, tokensByValue: map[string]*tokenFacts{},
@@ -62,13 +63,16 @@ type objectFacts struct {
 	everRetained bool
 	// needsListAfter is the latest spec change or marker. No earlier list rules out the kill switch.
 	needsListAfter int
+	specChangedAt  int
 	// amnesiaAt is when a person last destroyed its status.
 	amnesiaAt int
 }
 
 type markerFacts struct {
-	at   int
-	time time.Time
+	at     int
+	time   time.Time
+	object *objectFacts
+	serial int64
 }
 
 type keyFacts struct {
@@ -79,8 +83,8 @@ type keyFacts struct {
 	serial int64
 	alive  bool
 	// replaced is when the operator wrote its successor to the Secret.
-	replaced            time.Time
-	killedAt, deletedAt int
+	replaced                      time.Time
+	storedAt, killedAt, deletedAt int
 	// seenInUse is true if a gateway was connected with it while a list was served.
 	seenInUse                 bool
 	reachedSecret, wasCurrent bool
@@ -99,8 +103,9 @@ func (w *world) observeCoder(coder *deployment, event codersim.Event) {
 	w.tracef("   %s: %s %s%s", coder.host, event.Kind, event.Key.Name, event.Token.Name)
 	switch event.Kind {
 	case codersim.KeyCreated:
-		owner, serial, _ := keyname.Parse(event.Key.Name)
-		key := &keyFacts{Key: event.Key, coder: coder, object: w.objectByOwner[owner], serial: serial, alive: true}
+		// A key is an object's because that object asked for it, whatever the operator makes of its name.
+		marker := w.markers[event.Key.Name]
+		key := &keyFacts{Key: event.Key, coder: coder, object: marker.object, serial: marker.serial, alive: true}
 		w.keys, w.keysByID[key.ID], w.keysByValue[key.Secret] = append(w.keys, key), key, key
 		w.confidential = append(w.confidential, key.Prefix)
 		w.checkNoLeak()
@@ -158,12 +163,12 @@ func (w *world) observeKey(before, after *key) {
 	o := w.objects[after.UID]
 	if o == nil {
 		o = &objectFacts{secretName: after.Spec.SecretName}
-		w.objects[after.UID], w.objectByOwner[ownerOf(after)] = o, o
+		w.objects[after.UID] = o
 	}
 	o.latest, o.revokedBelow = after, max(o.revokedBelow, after.Spec.Rotation.RevokeBelowSerial)
 	o.everRetained = o.everRetained || after.Spec.DeletionPolicy == v1alpha1.DeletionPolicyRetain
 	if before == nil || before.Generation != after.Generation {
-		o.needsListAfter = w.step
+		o.needsListAfter, o.specChangedAt = w.step, w.step
 	}
 	if w.actor == nil || before == after {
 		return
@@ -173,9 +178,11 @@ func (w *world) observeKey(before, after *key) {
 	}
 	w.checkStatus(after.Status, after.Status.Conditions)
 	w.checkKeyStatus(o, before, after)
+	w.checkFinalizers(before, after)
 	if marker := after.Status.PendingKey; marker != nil && (before.Status.PendingKey == nil || before.Status.PendingKey.Serial != marker.Serial) {
 		w.checkMarker(o, before, after)
-		w.markers[marker.Name], w.actor.marker = markerFacts{w.step, w.now}, marker.Name
+		w.checkKeyIsNeeded(o, after)
+		w.markers[marker.Name], w.actor.marker = markerFacts{w.step, w.now, o, marker.Serial}, marker.Name
 		o.needsListAfter, o.formerStatus = w.step, before.Status
 	}
 	if reason := condition.Of(after.Status.Conditions).Reason; reason != condition.Of(before.Status.Conditions).Reason {
@@ -190,10 +197,10 @@ func (w *world) observeSecret(before, after *corev1.Secret, name string) {
 	}
 	w.checkSecretWrite(before, after)
 	written := w.keysByValue[valueOf(after, v1alpha1.KeyData)]
-	if written == nil || valueOf(before, v1alpha1.KeyData) == written.Secret {
+	if written == nil || written.object == nil || valueOf(before, v1alpha1.KeyData) == written.Secret {
 		return
 	}
-	w.formerSecrets[name], written.reachedSecret = before, true
+	w.formerSecrets[name], written.reachedSecret, written.storedAt = before, true, w.step
 	if held := w.keysByValue[valueOf(before, v1alpha1.KeyData)]; held != nil {
 		held.replaced = w.now
 	}

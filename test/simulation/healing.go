@@ -11,7 +11,6 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
-	"coder-key-operator/internal/keyname"
 	"coder-key-operator/internal/record"
 	"coder-key-operator/test/simulation/memkube"
 )
@@ -162,7 +161,7 @@ func (w *world) isTruthful(object *key, reason v1alpha1.Reason, held *keyFacts, 
 	spec, status, secret := &object.Spec, &object.Status, w.secret(object.Spec.SecretName)
 	switch reason {
 	case v1alpha1.ReasonReady:
-		return w.isServed(object, held) && held.coder == reachable
+		return w.isServed(object, held) && held.coder == reachable && w.controlPlane().Spec.AIGateway.AllowKeys
 	case v1alpha1.ReasonSuspended:
 		return spec.Suspend
 	case v1alpha1.ReasonKeyDeletedExternally, v1alpha1.ReasonCoderAnswerMismatch:
@@ -192,7 +191,6 @@ func (w *world) isServed(object *key, held *keyFacts) bool {
 	if held == nil || !held.alive {
 		return false
 	}
-	owner, _, _ := keyname.Parse(held.Name)
-	return owner == ownerOf(object) && status.AppliedGeneration == object.Generation && len(status.RetiringKeys)+len(status.FormerDeployments) == 0 &&
+	return held.object == w.objects[object.UID] && status.AppliedGeneration == object.Generation && len(status.RetiringKeys)+len(status.FormerDeployments) == 0 &&
 		(rotation.Trigger == "" || rotation.Trigger == status.LastHandledTrigger) && w.now.Before(status.CurrentKey.IssuedAt.Add(rotation.Interval()))
 }

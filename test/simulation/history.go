@@ -15,6 +15,8 @@ type History struct {
 	// Seed decides IDs, and the order in which calls, watch events and reconciles interleave.
 	Seed     uint64
 	Episodes []Episode
+	// Compare requires the run to end as it does without its faults.
+	Compare bool
 }
 
 // Episode is an action, the faults that strike the calls after it, and the time until the next episode.
@@ -51,7 +53,8 @@ type Result struct {
 	Trace []string
 
 	// calls are those of the last episode.
-	calls []call
+	calls   []call
+	outcome outcome
 }
 
 // Run plays a history.
@@ -68,6 +71,10 @@ func play(history History, tracing bool) (result Result) {
 	}
 	w.result.calls = slices.Clone(w.calls)
 	w.healAndSettle()
+	w.result.outcome = w.outcome()
+	if history.Compare {
+		w.checkAgainstFaultFree(history)
+	}
 	return w.result
 }
 
@@ -85,23 +92,28 @@ func Shrink(history History, promise string) History {
 	}
 }
 
+func (h History) with(episodes []Episode) History {
+	h.Episodes = episodes
+	return h
+}
+
 // reductions are the histories with one episode or one fault less.
 func reductions(history History) (smaller []History) {
 	for i, episode := range history.Episodes {
-		smaller = append(smaller, History{history.Seed, slices.Delete(slices.Clone(history.Episodes), i, i+1)})
+		smaller = append(smaller, history.with(slices.Delete(slices.Clone(history.Episodes), i, i+1)))
 		for j := range episode.Faults {
 			episodes := slices.Clone(history.Episodes)
 			episodes[i].Faults = slices.Delete(slices.Clone(episode.Faults), j, j+1)
-			smaller = append(smaller, History{history.Seed, episodes})
+			smaller = append(smaller, history.with(episodes))
 		}
 	}
 	return smaller
 }
 
-// String is Go source, ready for the table of regressions.
+// String is Go source, ready for the table of directed histories.
 func (h History) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "{Seed: %d, Episodes: []Episode{\n", h.Seed)
+	fmt.Fprintf(&text, "{Seed: %d, Compare: %t, Episodes: []Episode{\n", h.Seed, h.Compare)
 	for _, episode := range h.Episodes {
 		fmt.Fprintf(&text, "\t{Action: %q", episode.Action)
 		if episode.Object != "" {
@@ -120,16 +132,4 @@ func (h History) String() string {
 		text.WriteString("},\n")
 	}
 	return text.String() + "}}"
-}
-
-// Explain shrinks a failing history, and returns it with its trace.
-func Explain(history History, violation *Violation) string {
-	shrunk := Shrink(history, violation.Promise)
-	result := Trace(shrunk)
-	const maxLines = 300
-	trace := result.Trace
-	if len(trace) > maxLines {
-		trace = slices.Concat(trace[:maxLines/2], []string{"..."}, trace[len(trace)-maxLines/2:])
-	}
-	return fmt.Sprintf("%s\n\nSeed %d, shrunk to:\n%s\n\n%v", strings.Join(trace, "\n"), history.Seed, shrunk, result.Violation)
 }

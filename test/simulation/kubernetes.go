@@ -66,8 +66,13 @@ func (w *world) runPod(name string, p *pod) {
 
 // inUse reports whether a gateway is connected with a key.
 func (w *world) inUse(key *keyFacts) bool {
+	return w.isNeeded(key) && w.pods[key.object.secretName].running.Ready()
+}
+
+// isNeeded reports whether a gateway runs with a key, though it may be waiting to reconnect.
+func (w *world) isNeeded(key *keyFacts) bool {
 	p := w.pods[key.object.secretName]
-	return p != nil && p.running != nil && p.running.Key() == key.Secret && p.running.Ready()
+	return p != nil && p.running != nil && p.running.Key() == key.Secret && !p.running.Exited()
 }
 
 func objectMeta(name string) metav1.ObjectMeta {

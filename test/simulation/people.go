@@ -1,12 +1,14 @@
 package simulation
 
 import (
+	"fmt"
 	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/test/codersim"
@@ -27,8 +29,30 @@ func (w *world) setTrigger(name, trigger string) {
 	edit(w, w.key(name), func(k *key) { k.Spec.Rotation.Trigger = trigger })
 }
 
+const otherFinalizer = "example.com/other"
+
+// holdBriefly is another controller, which keeps a finalizer on the object for a second.
+func (w *world) holdBriefly(name string) {
+	edit(w, w.key(name), func(k *key) { controllerutil.AddFinalizer(k, otherFinalizer) })
+	w.after(time.Second, func() {
+		edit(w, w.key(name), func(k *key) { controllerutil.RemoveFinalizer(k, otherFinalizer) })
+	})
+}
+
+// addLookAlikes makes keys by hand whose names are nearly an object's.
+func (w *world) addLookAlikes(name string) {
+	if object := w.key(name); object != nil {
+		for _, format := range []string{"ck8s-%s-0%d", "ck8s-%s-%d-copy", "old-ck8s-%s-%d"} {
+			w.coders[0].AddKey(fmt.Sprintf(format, ownerOf(object), w.step))
+		}
+	}
+}
+
 // supply puts a fresh token in the connection Secret.
 func (w *world) supply(coder *deployment) {
+	if coder != w.coders[0] && w.movedAt == 0 {
+		w.movedAt = w.step
+	}
 	token := coder.AddToken("admin", "supplied-"+strconv.Itoa(len(w.tokensByValue)), codersim.DefaultTokenLifetime)
 	data := map[string][]byte{v1alpha1.URLData: []byte(coder.url()), v1alpha1.TokenData: []byte(token.Value)}
 	w.create(&corev1.Secret{ObjectMeta: objectMeta(connectionName), Data: data})

@@ -67,7 +67,7 @@ func (w *world) startProcess(behind int) {
 	p.ctx = logr.NewContext(context.Background(), funcr.New(func(_, line string) { w.checkOutput("a log line", line) }, funcr.Options{}))
 	cluster := &memkube.Client{API: w.api, Cache: p.cache, Around: w.callKubernetes, OnEvent: func(_ client.Object, _ bool, reason, message string) {
 		w.tracef("   Event %s: %s", reason, message)
-		w.checkOutput("an Event", message)
+		w.checkEvent(message)
 	}}
 	p.loops = loops.New(cluster, coder.Options{Now: w.clock, Transport: network{w}}, p.wake, operatorNamespace)
 	for kind := range memkube.Workloads {

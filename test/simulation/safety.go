@@ -1,28 +1,20 @@
 package simulation
 
 import (
-	"encoding/json"
-	"fmt"
 	"net/http"
-	"slices"
-	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/internal/condition"
 	"coder-key-operator/internal/controller"
 	"coder-key-operator/internal/keyname"
 	"coder-key-operator/internal/record"
 	"coder-key-operator/test/simulation/memkube"
 )
 
-// P1 to P5, checked at the step that could break each. The numbers here are the documented ones,
-// written out so that a change to the operator's constants cannot move the checks with it.
+// P1 to P5 are checked at the step that could break each; this file checks what happens in Coder.
+// The numbers are the documented ones, written out so that a change to the operator's constants cannot move the checks with it.
 
 const (
 	settleWindow = 5 * time.Minute
@@ -76,7 +68,7 @@ func (w *world) checkKeyDelete(key *keyFacts) {
 	case w.now.Before(key.replaced.Add(rotation.GracePeriod())) && (key.seenInUse || (key.wasCurrent && !forgotten)):
 		// A key that no status names and no gateway has used is an orphan, and has no grace.
 		w.violate("P1", "key %s is deleted %s after it was replaced", key.Name, w.now.Sub(key.replaced))
-	case key.seenInUse && w.inUse(key) && w.now.Before(key.replaced.Add(rotation.GracePeriod()+day)):
+	case key.seenInUse && w.isNeeded(key) && w.now.Before(key.replaced.Add(rotation.GracePeriod()+day)):
 		w.violate("P1", "key %s is deleted in use, before its deadline", key.Name)
 	case w.now.Before(w.markers[key.Name].time.Add(settleWindow)):
 		w.violate("P1", "key %s is deleted inside the settle window", key.Name)
@@ -121,83 +113,6 @@ func (w *world) checkTokenStaysHome(coder *deployment, value string) {
 	}
 }
 
-func (w *world) checkSecretWrite(before, after *corev1.Secret) {
-	if w.actor.slot.Loop == controller.ControlPlanes {
-		if before != nil && before.Name != tokenSecretName || before != nil && before.Labels[v1alpha1.OperatorTokenLabel] == "" {
-			w.violate("P3", "Secret %s is not the token Secret, and is written", before.Name)
-		}
-		written := w.tokensByValue[valueOf(after, v1alpha1.TokenData)]
-		if written != nil && written.deletedAt > w.tamperedAt[tokenSecretName] && valueOf(before, v1alpha1.TokenData) != written.Value && before != nil {
-			w.violate("P1", "token %s is stored after we deleted it", written.Name)
-		}
-		return
-	}
-	if before != nil && !w.mayWrite(w.actor.slot.Name.Name, before) {
-		w.violate("P3", "Secret %s is not the object's, and is written", before.Name)
-	}
-	// The fence fails only where a person removes it, or where it was refused.
-	key := w.keysByValue[valueOf(after, v1alpha1.KeyData)]
-	if key != nil && key.deletedAt > 0 && valueOf(before, v1alpha1.KeyData) != key.Secret && !w.isOrdered(key) && key.object.amnesiaAt == 0 &&
-		max(w.tamperedAt[after.Name], w.secretRefusedAt) < w.markers[key.Name].at {
-		w.violate("P1", "key %s is written to the Secret after we deleted it", key.Name)
-	}
-}
-
-// mayWrite reports whether a Secret belongs to an object of the given name, past or present.
-func (w *world) mayWrite(objectName string, secret *corev1.Secret) bool {
-	if owner := metav1.GetControllerOfNoCopy(secret); owner != nil {
-		return owner.Kind == v1alpha1.KindKey && owner.Name == objectName
-	}
-	for _, o := range w.objects {
-		held := w.keysByValue[valueOf(secret, v1alpha1.KeyData)]
-		if o.latest.Name == objectName && (secret.Annotations[v1alpha1.RetainedByAnnotation] == string(o.latest.UID) || (o.everRetained && held != nil && held.object == o)) {
-			return true
-		}
-	}
-	return false
-}
-
-// checkMarker judges the decision to create.
-func (w *world) checkMarker(o *objectFacts, before, after *key) {
-	name := after.Status.PendingKey.Name
-	if _, used := w.markers[name]; used && o.amnesiaAt == 0 {
-		w.violate("P2", "the name %s is used twice", name)
-	}
-	if !slices.Contains(after.Finalizers, v1alpha1.KeyFinalizer) || after.DeletionTimestamp != nil {
-		w.violate("P2", "%s is requested for an object that has no finalizer or is in deletion", name)
-	}
-	if before.Status.KillSwitchGeneration == after.Generation || before.Status.AnswerMismatchGeneration == after.Generation {
-		w.violate("P4", "%s is requested under a stall", name)
-	}
-
-	// The operator may miss a revocation only if it came after a list that followed the need.
-	current := after.Status.CurrentKey
-	if current == nil || current.Serial < o.revokedBelow || current.DeploymentID != after.Status.DeploymentID || w.keysByID[current.ID] == nil {
-		return
-	}
-	killedAt := w.keysByID[current.ID].killedAt
-	lifted := before.Status.CurrentKey != nil && before.Status.CurrentKey.Revoked
-	if killedAt > 0 && !lifted && !slices.ContainsFunc(w.actor.process.lists, func(at int) bool { return at > o.needsListAfter && at <= killedAt }) {
-		w.violate("P4", "%s is requested although a person deleted %s", name, current.Name)
-	}
-}
-
-func (w *world) checkKeyStatus(o *objectFacts, before, after *key) {
-	if after.Status.NextSerial < before.Status.NextSerial {
-		w.violate("P2", "nextSerial falls from %d to %d", before.Status.NextSerial, after.Status.NextSerial)
-	}
-	current := after.Status.CurrentKey
-	if current != nil && w.keysByID[current.ID] != nil {
-		w.keysByID[current.ID].wasCurrent = true
-	}
-	if after.Status.KillSwitchGeneration == 0 || after.Status.KillSwitchGeneration == before.Status.KillSwitchGeneration || w.misanswered {
-		return
-	}
-	if key := w.keysByID[current.ID]; key.alive || (key.killedAt == 0 && o.amnesiaAt == 0) {
-		w.violate("P6", "the kill switch is on although nobody deleted %s", current.Name)
-	}
-}
-
 // checkNoLeak holds if every key of a vanished object is gone, retained or in a cleanup record.
 func (w *world) checkNoLeak() {
 	counts := map[*objectFacts]int{}
@@ -237,54 +152,4 @@ func (w *world) isRecorded(key *keyFacts) bool {
 		}
 	}
 	return false
-}
-
-func (w *world) checkRoll(before, after *appsv1.Deployment) {
-	if w.pods[after.Name] == nil {
-		w.violate("P3", "workload %s does not use the Secret, and is rolled", after.Name)
-	}
-	for name, value := range after.Spec.Template.Annotations {
-		if before.Spec.Template.Annotations[name] == value {
-			continue
-		}
-		if w.rolled[value] {
-			w.violate("P6", "workload %s is rolled twice for %s", after.Name, value)
-		}
-		w.rolled[value] = true
-	}
-}
-
-func (w *world) checkStatus(status any, conditions []metav1.Condition) {
-	encoded, err := json.Marshal(status)
-	if err != nil {
-		w.violate("P6", "status cannot be encoded: %v", err)
-	}
-	w.checkOutput("status", string(encoded))
-	reconciling, stalled := meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReconciling), meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionStalled)
-	if (len(conditions) != 0 && len(conditions) != 3) || (reconciling && stalled) {
-		w.violate("P6", "the conditions disagree: %v", conditions)
-	}
-}
-
-func (w *world) checkOutput(where, text string) {
-	for _, part := range w.confidential {
-		if strings.Contains(text, part) {
-			w.violate("P5", "%s holds part of a key or token: %s", where, text)
-		}
-	}
-}
-
-// describe is a status in one line of a trace.
-func describe(s *v1alpha1.CoderAIGatewayKeyStatus) string {
-	text := fmt.Sprintf("%s, next %d", condition.Of(s.Conditions).Reason, s.NextSerial)
-	if s.PendingKey != nil {
-		text += fmt.Sprintf(", pending %d", s.PendingKey.Serial)
-	}
-	if s.CurrentKey != nil {
-		text += fmt.Sprintf(", current %d", s.CurrentKey.Serial)
-	}
-	for _, key := range s.RetiringKeys {
-		text += fmt.Sprintf(", retiring %d", key.Serial)
-	}
-	return text
 }

@@ -29,7 +29,9 @@ var Paths = []Path{
 // Strikes yields the path with every combination of the given number of faults, at every call that each fits.
 // The calls for the second fault include those by which the operator recovers from the first.
 func (p Path) Strikes(count int) iter.Seq[History] {
-	return func(yield func(History) bool) { extend(History{Seed: 1, Episodes: p.Episodes}, count, yield) }
+	return func(yield func(History) bool) {
+		extend(History{Seed: 1, Episodes: p.Episodes, Compare: true}, count, yield)
+	}
 }
 
 func extend(history History, count int, yield func(History) bool) bool {
@@ -48,7 +50,7 @@ func extend(history History, count int, yield func(History) bool) bool {
 			}
 			episodes := slices.Clone(history.Episodes)
 			episodes[last].Faults = append(slices.Clone(episodes[last].Faults), Strike{i, fault.name})
-			if !extend(History{history.Seed, episodes}, count-1, yield) {
+			if !extend(history.with(episodes), count-1, yield) {
 				return false
 			}
 		}

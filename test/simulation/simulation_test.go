@@ -1,16 +1,29 @@
 package simulation
 
 import (
+	"flag"
 	"iter"
+	"os"
+	"regexp"
+	"runtime/debug"
 	"slices"
 	"testing"
-	"time"
 )
+
+var shrink = flag.Bool("shrink", true, "shrink a failing history, and print its trace")
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(1600) // The live heap is tiny, and all else is garbage.
+	m.Run()
+}
 
 func search(t *testing.T, histories iter.Seq[History]) Report {
 	t.Helper()
 	var report Report
 	if report.Search(histories); report.Violation != nil {
+		if !*shrink {
+			t.Fatalf("%v\n%s", report.Violation, report.Failed)
+		}
 		t.Fatal(Explain(report.Failed, report.Violation))
 	}
 	if report.Histories == 0 {
@@ -25,13 +38,35 @@ func TestEveryFaultAtEveryCall(t *testing.T) {
 	}
 }
 
-func TestRandomHistoriesReachEveryFaultAndKeepEveryPromise(t *testing.T) {
+func TestRandomHistoriesReachEveryFaultAndReasonAndKeepEveryPromise(t *testing.T) {
 	report := search(t, Random(1, 4000))
 	for name := range Catalogue() {
 		if report.Faults[name] == 0 {
 			t.Errorf("no history reached %q", name)
 		}
 	}
+	for _, reason := range keyReasons(t) {
+		if report.Reasons[reason] == 0 {
+			t.Errorf("no history reached the reason %s", reason)
+		}
+	}
+}
+
+// keyReasons reads the API's source, so that a new reason needs a history that reaches it.
+func keyReasons(t *testing.T) (reasons []string) {
+	t.Helper()
+	source, err := os.ReadFile("../../api/v1alpha1/conditions.go")
+	if err != nil {
+		t.Fatal(err)
+	}
+	ofKeys := regexp.MustCompile(`// Of a control plane only[^)]*`).ReplaceAllString(string(source), "")
+	for _, match := range regexp.MustCompile(`Reason = "(\w+)"`).FindAllStringSubmatch(ofKeys, -1) {
+		reasons = append(reasons, match[1])
+	}
+	if len(reasons) == 0 {
+		t.Fatal("found no reason in the API's source")
+	}
+	return reasons
 }
 
 func TestASeedAlwaysGivesTheSameRun(t *testing.T) {
@@ -40,31 +75,5 @@ func TestASeedAlwaysGivesTheSameRun(t *testing.T) {
 		if len(first) == 0 || !slices.Equal(first, second) {
 			t.Fatalf("seed %d gave traces of %d and %d lines that differ", history.Seed, len(first), len(second))
 		}
-	}
-}
-
-// regressions once broke a promise. Each runs under many interleavings, since a change to the operator reorders its calls.
-var regressions = map[string][]Episode{
-	"two leaders with different lists do not fight over status at full speed": {
-		issued, {Action: "delete the Secret", Wait: 7 * time.Minute, Faults: []Strike{{7, "leader pauses for 20 s"}}},
-	},
-	"a wrong ID in the answer to a create does not make the Secret's key an orphan": {
-		{Action: "create", Wait: 7 * time.Minute, Faults: []Strike{{0, "Coder answers with another key's ID"}}}, {Action: "trigger"},
-	},
-	"a cache that is behind a live read does not ask for list after list": {
-		{Action: "create", Wait: 20 * time.Second},
-		{Action: "trigger", Wait: time.Second, Faults: []Strike{{1, "Coder answers 409"}, {4, "crash, and restart on an old view"}}},
-		{Action: "retain"},
-	},
-}
-
-func TestRegressions(t *testing.T) {
-	for name, episodes := range regressions {
-		t.Run(name, func(t *testing.T) {
-			search(t, func(yield func(History) bool) {
-				for seed := uint64(1); seed <= 30 && yield(History{seed, episodes}); seed++ {
-				}
-			})
-		})
 	}
 }

@@ -3,62 +3,27 @@
 package memkube
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
 )
-
-// Kind is a kind of object.
-type Kind int
-
-// The kinds. Those before Workloads are watched.
-const (
-	Keys Kind = iota
-	ControlPlanes
-	Secrets
-	Records
-	Workloads
-	kinds
-)
-
-func (k Kind) String() string {
-	return [...]string{"key", "control plane", "Secret", "record", "workload"}[k]
-}
-
-func (k Kind) resource() schema.GroupResource { return schema.GroupResource{Resource: k.String()} }
-
-// KindOf returns an object's kind.
-func KindOf(object client.Object) Kind {
-	switch object.(type) {
-	case *v1alpha1.CoderAIGatewayKey:
-		return Keys
-	case *v1alpha1.CoderControlPlane:
-		return ControlPlanes
-	case *corev1.Secret:
-		return Secrets
-	case *corev1.ConfigMap:
-		return Records
-	case *appsv1.Deployment:
-		return Workloads
-	}
-	panic(fmt.Sprintf("memkube does not hold %T", object))
-}
 
 // Change is one write. Before is nil for a creation, and After for a removal.
 type Change struct{ Before, After client.Object }
@@ -120,6 +85,8 @@ func (a *API) Create(object client.Object, dryRun bool) (client.Object, error) {
 		o.Status = v1alpha1.CoderAIGatewayKeyStatus{ObservedGeneration: -1}
 	case *v1alpha1.CoderControlPlane:
 		o.Status = v1alpha1.CoderControlPlaneStatus{ObservedGeneration: -1}
+	case *corev1.Secret:
+		o.Type = cmp.Or(o.Type, corev1.SecretTypeOpaque)
 	}
 	return a.commit(nil, object), nil
 }
@@ -131,17 +98,17 @@ func (a *API) Update(object client.Object, dryRun bool) (client.Object, error) {
 		return nil, err
 	}
 	if problem := refusal(before, object); problem != nil {
-		return nil, apierrors.NewInvalid(schema.GroupKind{Kind: KindOf(object).String()}, object.GetName(), field.ErrorList{problem})
+		return nil, invalid(object, problem)
 	}
 	object.SetUID(before.GetUID())
 	object.SetResourceVersion(before.GetResourceVersion())
 	object.SetDeletionTimestamp(before.GetDeletionTimestamp())
 	object.SetGeneration(before.GetGeneration())
 	copyStatus(before, object)
-	if dryRun || reflect.DeepEqual(before, object) {
+	if dryRun || equality.Semantic.DeepEqual(before, object) {
 		return object, nil
 	}
-	if !reflect.DeepEqual(specOf(before), specOf(object)) {
+	if !equality.Semantic.DeepEqual(specOf(before), specOf(object)) {
 		object.SetGeneration(before.GetGeneration() + 1)
 	}
 	if object.GetDeletionTimestamp() != nil && len(object.GetFinalizers()) == 0 {
@@ -157,8 +124,15 @@ func (a *API) UpdateStatus(object client.Object) (client.Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	if object.GetResourceVersion() == "" {
+		return nil, invalid(object, field.Required(field.NewPath("metadata", "resourceVersion"), "an update needs one"))
+	}
 	after := Clone(before)
-	if copyStatus(object, after); reflect.DeepEqual(before, after) {
+	copyStatus(object, after)
+	if err := reencodeStatus(after); err != nil {
+		return nil, err
+	}
+	if equality.Semantic.DeepEqual(before, after) {
 		return before, nil
 	}
 	return a.commit(before, after), nil
@@ -224,6 +198,10 @@ func (s store) with(name types.NamespacedName, object client.Object) store {
 	return s
 }
 
+func invalid(object client.Object, problem *field.Error) error {
+	return apierrors.NewInvalid(schema.GroupKind{Kind: KindOf(object).String()}, object.GetName(), field.ErrorList{problem})
+}
+
 func refusal(before, after client.Object) *field.Error {
 	isNew := func(finalizer string) bool { return !slices.Contains(before.GetFinalizers(), finalizer) }
 	if before.GetDeletionTimestamp() != nil && slices.ContainsFunc(after.GetFinalizers(), isNew) {
@@ -231,41 +209,8 @@ func refusal(before, after client.Object) *field.Error {
 	}
 	old, _ := before.(*corev1.Secret)
 	next, _ := after.(*corev1.Secret)
-	if old != nil && old.Immutable != nil && *old.Immutable && !maps.EqualFunc(old.Data, next.Data, slices.Equal) {
+	if old != nil && ptr.Deref(old.Immutable, false) && (!ptr.Deref(next.Immutable, false) || !maps.EqualFunc(old.Data, next.Data, slices.Equal)) {
 		return field.Forbidden(field.NewPath("data"), "field is immutable when `immutable` is set")
 	}
 	return nil
-}
-
-func specOf(object client.Object) any {
-	switch o := object.(type) {
-	case *v1alpha1.CoderAIGatewayKey:
-		return &o.Spec
-	case *v1alpha1.CoderControlPlane:
-		return &o.Spec
-	case *appsv1.Deployment:
-		return &o.Spec
-	}
-	return nil
-}
-
-func copyStatus(from, to client.Object) {
-	switch to := to.(type) {
-	case *v1alpha1.CoderAIGatewayKey:
-		to.Status = As[*v1alpha1.CoderAIGatewayKey](from).Status
-	case *v1alpha1.CoderControlPlane:
-		to.Status = As[*v1alpha1.CoderControlPlane](from).Status
-	}
-}
-
-// As returns an object as a T, and nil for nil or another type.
-func As[T client.Object](object client.Object) T {
-	typed, _ := object.(T)
-	return typed
-}
-
-// Clone returns a deep copy.
-func Clone[T client.Object](object T) T {
-	clone, _ := object.DeepCopyObject().(T)
-	return clone
 }

@@ -1,0 +1,142 @@
+package simulation
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/controller"
+)
+
+// The checks on what the operator writes to Kubernetes.
+
+func (w *world) checkSecretWrite(before, after *corev1.Secret) {
+	if w.actor.slot.Loop == controller.ControlPlanes {
+		w.checkTokenSecretWrite(before, after)
+		return
+	}
+	if before != nil && !w.mayWrite(w.actor.slot.Name.Name, before) {
+		w.violate("P3", "Secret %s is not the object's, and is written", before.Name)
+	}
+	value := valueOf(after, v1alpha1.KeyData)
+	if value == valueOf(before, v1alpha1.KeyData) {
+		return
+	}
+	key := w.keysByValue[value]
+	if key == nil || key.object == nil || key.Name != after.Annotations[v1alpha1.KeyNameAnnotation] {
+		w.violate("P3", "Secret %s is given something other than the key that was requested", after.Name)
+		return
+	}
+	// The fence fails only where a person removes it, or where it was refused.
+	if key.deletedAt > 0 && !w.isOrdered(key) && key.object.amnesiaAt == 0 &&
+		max(w.tamperedAt[after.Name], w.secretRefusedAt) < w.markers[key.Name].at {
+		w.violate("P1", "key %s is written to the Secret after we deleted it", key.Name)
+	}
+}
+
+func (w *world) checkTokenSecretWrite(before, after *corev1.Secret) {
+	if before == nil {
+		return
+	}
+	if before.Name != tokenSecretName || before.Labels[v1alpha1.OperatorTokenLabel] == "" {
+		w.violate("P3", "Secret %s is not the token Secret, and is written", before.Name)
+	}
+	written := w.tokensByValue[valueOf(after, v1alpha1.TokenData)]
+	if written != nil && written.deletedAt > w.tamperedAt[tokenSecretName] && valueOf(before, v1alpha1.TokenData) != written.Value {
+		w.violate("P1", "token %s is stored after we deleted it", written.Name)
+	}
+}
+
+// mayWrite reports whether a Secret belongs to an object of the given name, past or present.
+func (w *world) mayWrite(objectName string, secret *corev1.Secret) bool {
+	if owner := metav1.GetControllerOfNoCopy(secret); owner != nil {
+		return owner.Kind == v1alpha1.KindKey && owner.Name == objectName
+	}
+	for _, o := range w.objects {
+		held := w.keysByValue[valueOf(secret, v1alpha1.KeyData)]
+		if o.latest.Name == objectName && (secret.Annotations[v1alpha1.RetainedByAnnotation] == string(o.latest.UID) || (o.everRetained && held != nil && held.object == o)) {
+			return true
+		}
+	}
+	return false
+}
+
+// checkMarker judges the decision to create.
+func (w *world) checkMarker(o *objectFacts, before, after *key) {
+	name := after.Status.PendingKey.Name
+	if _, used := w.markers[name]; used && o.amnesiaAt == 0 {
+		w.violate("P2", "the name %s is used twice", name)
+	}
+	if !slices.Contains(after.Finalizers, v1alpha1.KeyFinalizer) || after.DeletionTimestamp != nil {
+		w.violate("P2", "%s is requested for an object that has no finalizer or is in deletion", name)
+	}
+	if before.Status.KillSwitchGeneration == after.Generation || before.Status.AnswerMismatchGeneration == after.Generation {
+		w.violate("P4", "%s is requested under a stall", name)
+	}
+
+	current := after.Status.CurrentKey
+	if current != nil && current.DeploymentID != after.Status.DeploymentID && o.specChangedAt < w.movedAt && o.amnesiaAt == 0 {
+		w.violate("P4", "%s is requested from another deployment, which nobody has accepted", name)
+	}
+
+	// The operator may miss a revocation only if it came after a list that followed the need.
+	if current == nil || current.Serial < o.revokedBelow || current.DeploymentID != after.Status.DeploymentID || w.keysByID[current.ID] == nil {
+		return
+	}
+	killedAt := w.keysByID[current.ID].killedAt
+	lifted := before.Status.CurrentKey != nil && before.Status.CurrentKey.Revoked && o.specChangedAt > killedAt
+	if killedAt > 0 && !lifted && !slices.ContainsFunc(w.actor.process.lists, func(at int) bool { return at > o.needsListAfter && at <= killedAt }) {
+		w.violate("P4", "%s is requested although a person deleted %s", name, current.Name)
+	}
+}
+
+// checkKeyIsNeeded holds unless the Secret that the task read had a newer working key than status, as the operator left it.
+func (w *world) checkKeyIsNeeded(o *objectFacts, after *key) {
+	held, current := w.keysByValue[w.value(o.secretName, v1alpha1.KeyData)], after.Status.CurrentKey
+	if held == nil || held.object != o || !held.alive || held.storedAt > w.actor.secretRead || w.tamperedAt[o.secretName] > held.storedAt {
+		return
+	}
+	if held.serial >= after.Status.SweptBelowSerial && (current == nil || current.Serial < held.serial) {
+		w.violate("P2", "%s is requested although %s is in the Secret, waiting to be adopted", after.Status.PendingKey.Name, held.Name)
+	}
+}
+
+func (w *world) checkFinalizers(before, after *key) {
+	if slices.Contains(before.Finalizers, otherFinalizer) != slices.Contains(after.Finalizers, otherFinalizer) {
+		w.violate("P3", "another controller's finalizer on %s is changed", after.Name)
+	}
+}
+
+func (w *world) checkKeyStatus(o *objectFacts, before, after *key) {
+	if after.Status.NextSerial < before.Status.NextSerial {
+		w.violate("P2", "nextSerial falls from %d to %d", before.Status.NextSerial, after.Status.NextSerial)
+	}
+	current := after.Status.CurrentKey
+	if current != nil && w.keysByID[current.ID] != nil {
+		w.keysByID[current.ID].wasCurrent = true
+	}
+	if after.Status.KillSwitchGeneration == 0 || after.Status.KillSwitchGeneration == before.Status.KillSwitchGeneration || w.misanswered {
+		return
+	}
+	if key := w.keysByID[current.ID]; key.alive || (key.killedAt == 0 && o.amnesiaAt == 0) {
+		w.violate("P6", "the kill switch is on although nobody deleted %s", current.Name)
+	}
+}
+
+func (w *world) checkRoll(before, after *appsv1.Deployment) {
+	if w.pods[after.Name] == nil {
+		w.violate("P3", "workload %s does not use the Secret, and is rolled", after.Name)
+	}
+	for name, value := range after.Spec.Template.Annotations {
+		if before.Spec.Template.Annotations[name] == value {
+			continue
+		}
+		if w.rolled[value] {
+			w.violate("P6", "workload %s is rolled twice for %s", after.Name, value)
+		}
+		w.rolled[value] = true
+	}
+}
