@@ -901,6 +901,7 @@ rules:
     - secrets
     verbs:
     - create
+    - delete
     - get
     - list
     - update

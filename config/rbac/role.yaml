@@ -10,6 +10,7 @@ rules:
   - secrets
   verbs:
   - create
+  - delete
   - get
   - list
   - update

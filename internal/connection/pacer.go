@@ -12,6 +12,8 @@ const (
 	rateWindow = time.Minute
 	// polls is the number of routine lists in a window.
 	polls = int(rateWindow / PollInterval)
+	// peers is how many control planes may be doing the same with one user, unseen until the next answer.
+	peers = 4
 )
 
 // pacer keeps lists and creates inside Coder's rate limit. Other callers of the same user share that limit,
@@ -46,9 +48,9 @@ func (p *pacer) room(inFlight int, now time.Time) (creates int, next time.Time) 
 	if p.budget.Limit == 0 {
 		return laneWidth, time.Time{}
 	}
-	left := p.budget.Remaining - inFlight
+	left := p.budget.Remaining - peers*inFlight
 	if left > p.reserve() {
-		return left - p.reserve(), time.Time{}
+		return 1 + (left-p.reserve())/peers, time.Time{}
 	}
 	if next := trickle(p.lastCreate, left-p.reserve()/2); now.Before(next) {
 		return 0, next

@@ -96,7 +96,7 @@ func (r *Registry) Drop(controlPlane types.NamespacedName) {
 func (r *Registry) Loop() controller.Loop {
 	return controller.Loop{
 		Name:    controller.KeyLists,
-		Workers: 16,
+		Workers: 64,
 		Reconcile: func(ctx context.Context, name types.NamespacedName) (time.Time, error) {
 			r.mu.Lock()
 			c := r.byName[name]

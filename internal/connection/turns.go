@@ -11,7 +11,7 @@ import (
 )
 
 // laneWidth bounds the calls in flight in each lane, and so the workers that one slow Coder can hold.
-const laneWidth = 16
+const laneWidth = 24
 
 // lane admits callers, and remembers in order those it turned away.
 type lane struct {

@@ -36,11 +36,16 @@ type Workload struct {
 	Secrets []string
 	// Annotations are those of its pod template.
 	Annotations map[string]string
+	// Manual is true if a changed template replaces no pod until a person acts.
+	Manual bool
 }
 
 // Describe reduces a workload to a Workload.
 func Describe(kind Kind, object metav1.Object, template *corev1.PodTemplateSpec) Workload {
-	return Workload{kind, object.GetNamespace(), object.GetName(), object.GetResourceVersion(), secretsOf(&template.Spec), template.Annotations}
+	return Workload{
+		Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), ResourceVersion: object.GetResourceVersion(),
+		Secrets: secretsOf(&template.Spec), Annotations: template.Annotations,
+	}
 }
 
 // Uses reports whether the workload's pods use the named Secret.

@@ -35,6 +35,9 @@ func Inspect(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, listing 
 	value := valueOf(secret)
 	view := lifecycle.Secret{Exists: true, Immutable: ptr.Deref(secret.Immutable, false), HasValue: value != "", Key: identify(secret, object, listing)}
 	view.Fence, _ = strconv.ParseInt(secret.Annotations[v1alpha1.FenceAnnotation], 10, 64)
+	if controller := metav1.GetControllerOfNoCopy(secret); controller != nil {
+		view.Controller = redact.Text(controller.Kind+"/"+controller.Name, value)
+	}
 	view.Owned = owns(object, secret, view.Key)
 	view.Tidy = wantedMetadata(secret, object, view.Key).isOn(secret)
 	if view.Key == nil && view.HasValue {

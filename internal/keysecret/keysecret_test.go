@@ -34,7 +34,9 @@ func sample(t *testing.T) *corev1.Secret { return fixture.Read[corev1.Secret](t,
 
 func TestAStoredSecretOpensWholeWithNoStatusAndNoList(t *testing.T) {
 	object := newObject()
-	fixture.Same(t, Inspect(sample(t), object, Listing{}), lifecycle.Secret{Exists: true, Owned: true, HasValue: true, Key: &held, Tidy: true, Fence: 5})
+	fixture.Same(t, Inspect(sample(t), object, Listing{}), lifecycle.Secret{
+		Exists: true, Owned: true, Controller: "CoderAIGatewayKey/gateway", HasValue: true, Key: &held, Tidy: true, Fence: 5,
+	})
 	object.Status.NextSerial = 5
 	fixture.Same(t, Fenced(WithKey(nil, object, held, value), object, &held), sample(t))
 }

@@ -19,9 +19,11 @@ import (
 
 const (
 	// pageSize bounds the memory that a namespace of many workloads takes.
-	pageSize = 250
-	// scanInterval is the least time between two lists of the same workloads.
-	scanInterval = 50 * time.Millisecond
+	pageSize = 100
+	// Two lists of the same workloads are at least scanInterval apart, and further if they are long.
+	scanInterval    = 50 * time.Millisecond
+	restPerWorkload = 2 * time.Millisecond
+	maxScanInterval = 500 * time.Millisecond
 )
 
 // scans lets a burst of rotations share its lists of workloads.
@@ -49,7 +51,9 @@ func (c *Client) Workloads(ctx context.Context, namespace string, kind consumers
 			return nil, err
 		}
 		c.scans.waiting.Forget(key) // Whoever comes from now on needs the next list.
-		return c.listWorkloads(ctx, namespace, kind)
+		workloads, err := c.listWorkloads(ctx, namespace, kind)
+		pace.SetLimit(rate.Every(min(scanInterval+time.Duration(len(workloads))*restPerWorkload, maxScanInterval)))
+		return workloads, err
 	})
 	workloads, _ := shared.([]consumers.Workload)
 	return workloads, err
@@ -88,16 +92,21 @@ func newList(kind consumers.Kind) client.ObjectList {
 	}
 }
 
-func describe(item runtime.Object) (consumers.Workload, error) {
+func describe(item runtime.Object) (workload consumers.Workload, err error) {
 	switch w := item.(type) {
 	case *appsv1.Deployment:
-		return consumers.Describe(consumers.Deployment, w, &w.Spec.Template), nil
+		workload = consumers.Describe(consumers.Deployment, w, &w.Spec.Template)
+		workload.Manual = w.Spec.Paused
 	case *appsv1.StatefulSet:
-		return consumers.Describe(consumers.StatefulSet, w, &w.Spec.Template), nil
+		workload = consumers.Describe(consumers.StatefulSet, w, &w.Spec.Template)
+		workload.Manual = w.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType
 	case *appsv1.DaemonSet:
-		return consumers.Describe(consumers.DaemonSet, w, &w.Spec.Template), nil
+		workload = consumers.Describe(consumers.DaemonSet, w, &w.Spec.Template)
+		workload.Manual = w.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType
+	default:
+		err = fmt.Errorf("%T is not a workload", item)
 	}
-	return consumers.Workload{}, fmt.Errorf("%T is not a workload", item)
+	return workload, err
 }
 
 // AnnotateWorkload sets one pod-template annotation, if the workload is still as it was listed.

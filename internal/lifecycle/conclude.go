@@ -13,12 +13,11 @@ func (d *decision) maintain() {
 	if !d.hasFinalizer() && (d.status.DeploymentID != "" || len(d.listed) > 0) {
 		d.do(Step{Action: AddFinalizer})
 	}
-	if d.Secret.Exists && d.mayWriteSecret() && !d.Secret.Tidy {
+	if d.needsTidying() {
 		d.doLive(Step{Action: Tidy})
 	}
-	// Someone may put the value back in a Secret without our label, which no watch shows.
 	if d.status.CurrentKey != nil && !d.Secret.Exists {
-		d.recheckSoon()
+		d.recheckSecret()
 	}
 	d.reportConnection()
 }
@@ -47,7 +46,7 @@ func (d *decision) conclude() Plan {
 	switch action := d.plan.Step.Action; {
 	case action == None && !d.plan.Brief:
 		d.plan.Store = !sameStatus(before, s)
-	case action == None || action > Restart:
+	case action == None || action.followsStatus():
 		d.plan.Store = differsInSubstance(*before, *s)
 	}
 	return d.plan

@@ -154,8 +154,6 @@ func (d *decision) reached(deadline time.Time) bool {
 	return true
 }
 
-func (d *decision) recheckSoon() { d.reached(d.Now.Add(timing.Recheck)) }
-
 func (d *decision) report(reason v1alpha1.Reason, format string, args ...any) {
 	d.verdict = d.verdict.Or(condition.New(reason, format, args...))
 }

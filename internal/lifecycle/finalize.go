@@ -7,7 +7,7 @@ import (
 // finalize lets a deleted object go once each of its keys is gone, retained, or covered by a cleanup record.
 func (d *decision) finalize() {
 	// Under Retain this releases the Secret, and with that fences off a paused leader.
-	if d.Secret.Exists && d.mayWriteSecret() && !d.Secret.Tidy {
+	if d.needsTidying() {
 		d.do(Step{Action: Tidy})
 	}
 	abandoned := d.givesUpOnCoder()
@@ -19,6 +19,14 @@ func (d *decision) finalize() {
 		if d.status.DeletionStartTime == nil && (d.ControlPlane.Deleting || d.verdict.Reason != v1alpha1.ReasonDeletingKeys) {
 			d.status.DeletionStartTime = new(stampUp(d.Now))
 		}
+		return
+	}
+
+	// While we are its controller, the garbage collector would take a retained Secret along.
+	// This hangs no namespace, whose deletion removes the Secret.
+	if trouble := d.writeTrouble(); trouble.Exists() && d.Secret.Owned && d.Secret.Controller != "" && d.spec.DeletionPolicy == v1alpha1.DeletionPolicyRetain {
+		d.report(trouble.Reason, "Deletion waits until the retained Secret is released. %s", trouble.Message)
+		d.recheckSecret()
 		return
 	}
 

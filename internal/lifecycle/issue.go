@@ -100,7 +100,7 @@ func (d *decision) mustWait(cause v1alpha1.IssueCause) bool {
 			d.spec.SecretName, d.Object.Name, condition.Time(d.conflictEnds()))
 	case (cause == v1alpha1.CauseTrigger || cause == v1alpha1.CauseSchedule) && len(d.status.RetiringKeys) >= MaxRetiring:
 		d.report(v1alpha1.ReasonRotationBlocked,
-			"The rotation waits while %d keys retire. It starts when one has gone; `coder-keys revoke %s` ends them all now.", MaxRetiring, d.Object.Name)
+			"The rotation waits while %d keys retire. It starts when one has gone; `coder-keys revoke %s --keep-current` ends them all now.", MaxRetiring, d.Object.Name)
 	default:
 		return d.waitsToRetry() || d.yieldsToSweep()
 	}

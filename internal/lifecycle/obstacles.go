@@ -5,6 +5,7 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/timing"
 )
 
 // blip is how long Coder may be unavailable before an idle object says so. One lost answer should not
@@ -34,7 +35,7 @@ func (d *decision) checkObstacles() {
 	}
 	if obstacle := d.secretObstacle(); obstacle.Exists() {
 		block(obstacle.Reason, "%s", obstacle.Message)
-		d.recheckSoon()
+		d.recheckSecret()
 	}
 
 	switch {
@@ -54,6 +55,9 @@ func (d *decision) secretObstacle() condition.Verdict {
 	case d.Secret.Reserved:
 		return condition.New(v1alpha1.ReasonSecretNameReserved,
 			"Secret %s belongs to a CoderControlPlane. Re-create this object with another secretName.", name)
+	case d.Secret.Exists && !d.Secret.Owned && d.Secret.Controller != "" && d.Secret.Controller != v1alpha1.KindKey+"/"+d.Object.Name:
+		return condition.New(v1alpha1.ReasonSecretNotOwned,
+			"Secret %s belongs to %s, so it is left as it is. Re-create this object with another secretName.", name, d.Secret.Controller)
 	case d.Secret.Exists && !d.Secret.Owned:
 		return condition.New(v1alpha1.ReasonSecretNotOwned,
 			"Secret %s exists and this object does not own it, so it is left as it is. Hand it over with `coder-keys adopt %s` (also after a restore), or delete it.",
@@ -61,10 +65,29 @@ func (d *decision) secretObstacle() condition.Verdict {
 	case d.Secret.Immutable:
 		return condition.New(v1alpha1.ReasonSecretWriteRejected,
 			"Secret %s is immutable. Delete it, and the operator makes a new one.", name)
+	}
+	return d.writeTrouble()
+}
+
+// writeTrouble says why a write of the Secret did not succeed in this pass.
+func (d *decision) writeTrouble() condition.Verdict {
+	switch {
 	case d.Pass.WriteRefused != "":
 		return d.writeRejected(d.Pass.WriteRefused)
+	case d.Pass.WriteFailed:
+		return condition.New(v1alpha1.ReasonIssuingKey,
+			"Secret %s cannot be written at the moment. The operator keeps trying; if this lasts, its log says why.", d.spec.SecretName)
 	}
 	return condition.Verdict{}
+}
+
+// recheckSecret sets an alarm, because no watch shows a Secret without our label, or that a write would succeed now.
+func (d *decision) recheckSecret() {
+	wait := timing.Recheck
+	if d.Pass.WriteFailed {
+		wait = 5 * time.Second
+	}
+	d.reached(d.Now.Add(wait))
 }
 
 func (d *decision) writeRejected(cause string) condition.Verdict {
@@ -75,6 +98,11 @@ func (d *decision) writeRejected(cause string) condition.Verdict {
 // mayWriteSecret reports whether the Secret is ours to write, and worth trying.
 func (d *decision) mayWriteSecret() bool {
 	return !d.Secret.Reserved && (d.Secret.Owned || !d.Secret.Exists) && d.Pass.WriteRefused == ""
+}
+
+// needsTidying is false after a failed write, so that what does not depend on the Secret goes on.
+func (d *decision) needsTidying() bool {
+	return d.Secret.Exists && !d.Secret.Tidy && d.mayWriteSecret() && !d.Pass.WriteFailed
 }
 
 // reportConnection passes on the control plane's problem, unless it is a blip that affects nothing.

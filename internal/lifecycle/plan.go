@@ -46,7 +46,7 @@ const (
 // Action is a kind of step.
 type Action int
 
-// The actions. Those up to Restart need nothing stored first, which saves a write each.
+// The actions.
 const (
 	None Action = iota
 	ReadSecret
@@ -59,7 +59,6 @@ const (
 	RemoveFinalizer
 	// Restart comes before the new key is stored as current, so the grace period starts after it.
 	Restart
-
 	// Create creates the pending key and writes it to the Secret.
 	Create
 	Delete
@@ -67,6 +66,11 @@ const (
 	Fence
 	Record
 )
+
+// followsStatus reports whether what led to an action must be stored before it. The others save that write.
+func (a Action) followsStatus() bool {
+	return a == Create || a == Delete || a == Tidy || a == Fence || a == Record
+}
 
 // Step is one thing for the controller to do.
 type Step struct {

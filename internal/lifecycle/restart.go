@@ -45,7 +45,7 @@ func (d *decision) finishRestart(restart *v1alpha1.CoderAIGatewayKeyRestart, ref
 		d.inform(EventConsumersRestarted, "Restarted for key %s: %s.", d.status.CurrentKey.Name, strings.Join(restart.Restarted, ", "))
 	}
 	if len(refused) > 0 {
-		d.warn(EventRestartRefused, "Restart the workloads that use Secret %s yourself, because the operator may not: %s.", d.spec.SecretName, strings.Join(refused, "; "))
+		d.warn(EventRestartRefused, "Restart the workloads that use Secret %s yourself, because the operator cannot: %s.", d.spec.SecretName, strings.Join(refused, "; "))
 	}
 	restart.Finished, restart.Restarted = true, nil
 }

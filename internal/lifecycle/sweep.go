@@ -63,6 +63,8 @@ func (d *decision) isFenced() bool {
 	if !d.mayWriteSecret() || d.Secret.Fence >= d.status.NextSerial {
 		return true
 	}
-	d.doLive(Step{Action: Fence})
+	if !d.Pass.WriteFailed {
+		d.doLive(Step{Action: Fence})
+	}
 	return false
 }

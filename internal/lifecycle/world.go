@@ -25,6 +25,8 @@ type Pass struct {
 	DryRunPassed           bool
 	// WriteRefused is why the API server refused to write the Secret, if it did.
 	WriteRefused string
+	// WriteFailed is true if such a write failed in a way that may pass, as when an admission webhook is down.
+	WriteFailed bool
 	// Recorded holds the IDs of the deployments for which a cleanup record is stored.
 	Recorded []string
 }
@@ -56,6 +58,8 @@ const (
 type Secret struct {
 	Exists bool
 	Owned  bool
+	// Controller is the Kind/name of its controller, if it has one.
+	Controller string
 	// Reserved is true if a control plane uses a Secret of this name.
 	Reserved  bool
 	Immutable bool

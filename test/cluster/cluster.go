@@ -99,6 +99,8 @@ func (c *Cluster) startAPIServer(ctx context.Context, options Options) error {
 	server := &envtest.APIServer{CertDir: c.Dir}
 	// The default is the address of the default route, which a machine need not have.
 	server.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
+	// As on OpenShift, so that the operator's roles are tested where they have to allow the most.
+	server.Configure().Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
 	if options.Audit {
 		if err := c.enableAudit(server); err != nil {
 			return err

@@ -126,3 +126,12 @@ func TestWithoutPermissionToRollTheOperatorWarns(t *testing.T) {
 	s.staysQuiet(time.Minute)
 	s.wantRollouts(0, consumer)
 }
+
+func TestAPausedConsumerIsNamedInAWarning(t *testing.T) {
+	s := issued(t)
+	paused := &appsv1.Deployment{ObjectMeta: s.Meta("paused"), Spec: appsv1.DeploymentSpec{Paused: true}}
+	paused.Spec.Selector, paused.Spec.Template = s.podsOf("paused", usesVolume)
+	s.Create(paused)
+	s.rotate(1)
+	s.awaitEvent(corev1.EventTypeWarning, "RestartRefused", "Deployment/paused is paused")
+}

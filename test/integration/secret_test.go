@@ -90,6 +90,7 @@ func TestSecretsOfOtherObjectsAreOffLimits(t *testing.T) {
 		version := s.Secret(secretName).ResourceVersion
 		rival := s.CreateKey("wants-"+secretName, func(spec *keySpec) { spec.SecretName = secretName })
 		s.AwaitReason(rival.Name, reason)
+		says(t, s.Key(rival.Name).Status.Conditions[0].Message, "another secretName")
 		s.Delete(rival)
 		s.awaitGone(rival, atOnce)
 		equal(t, "the resourceVersion of "+secretName, s.Secret(secretName).ResourceVersion, version)

@@ -47,7 +47,7 @@ type reconciler struct {
 // Loop returns the loop for CoderControlPlane objects.
 func Loop(cluster Cluster, connections *connection.Registry, options coder.Options) controller.Loop {
 	r := &reconciler{cluster: cluster, connections: connections, coder: options}
-	return controller.Loop{Name: controller.ControlPlanes, Workers: 16, Reconcile: r.reconcile, Affected: r.affected}
+	return controller.Loop{Name: controller.ControlPlanes, Workers: 64, Reconcile: r.reconcile, Affected: r.affected}
 }
 
 func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (time.Time, error) {

@@ -59,7 +59,7 @@ type memory struct {
 // Loop returns the loop for CoderAIGatewayKey objects.
 func Loop(cluster Cluster, connections *connection.Registry, now func() time.Time, recordNamespace string) controller.Loop {
 	r := &reconciler{cluster: cluster, connections: connections, now: now, recordNamespace: recordNamespace}
-	// A Coder that hangs holds at most 16 workers in each of its two lanes.
+	// More than the two lanes of a control plane whose Coder hangs can hold.
 	return controller.Loop{Name: controller.GatewayKeys, Workers: 64, Reconcile: r.reconcile, Affected: r.affected}
 }
 

@@ -62,7 +62,11 @@ func (p *pass) restartKind(ctx context.Context, kind consumers.Kind, restart con
 		if !workload.Uses(restart.SecretName) || slices.Contains(progress.Restarted, workload.String()) {
 			continue
 		}
-		if restart.DoneFor(workload) || succeeded("rolling "+workload.String(), p.cluster.AnnotateWorkload(ctx, workload, name, value)) {
+		switch {
+		case !restart.DoneFor(workload) && !succeeded("rolling "+workload.String(), p.cluster.AnnotateWorkload(ctx, workload, name, value)):
+		case workload.Manual:
+			progress.Refused = append(progress.Refused, workload.String()+" is paused or has the update strategy OnDelete")
+		default:
 			progress.Restarted = append(progress.Restarted, workload.String())
 		}
 	}

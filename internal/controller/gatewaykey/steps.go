@@ -52,9 +52,9 @@ func (p *pass) act(ctx context.Context, plan lifecycle.Plan) error {
 	case lifecycle.Delete:
 		p.delete(ctx, step)
 	case lifecycle.Tidy:
-		return p.noteRefusal(p.writeSecret(ctx, keysecret.Tidied(p.secret, p.object, p.world.Secret.Key)))
+		return p.noteFailure(ctx, p.writeSecret(ctx, keysecret.Tidied(p.secret, p.object, p.world.Secret.Key)))
 	case lifecycle.Fence:
-		return p.noteRefusal(p.writeSecret(ctx, keysecret.Fenced(p.secret, p.object, p.world.Secret.Key)))
+		return p.noteFailure(ctx, p.writeSecret(ctx, keysecret.Fenced(p.secret, p.object, p.world.Secret.Key)))
 	case lifecycle.Record:
 		return p.record(ctx, step.Record)
 	}
@@ -139,17 +139,20 @@ func (p *pass) dryRun(ctx context.Context) error {
 	standIn := lifecycle.HeldKey{CoderAIGatewayKeyIdentity: v1alpha1.CoderAIGatewayKeyIdentity{ID: "dry-run", Name: p.owner().Name(p.object.Status.NextSerial)}}
 	err := p.cluster.WriteSecret(ctx, keysecret.WithKey(p.secret, p.object, standIn, redact.Secret(strings.Repeat("0", coder.KeyLength))), true)
 	p.done.DryRunPassed = err == nil
-	return p.noteRefusal(controller.Scrub(err, v1alpha1.KeyData, p.secret))
+	return p.noteFailure(ctx, controller.Scrub(err, v1alpha1.KeyData, p.secret))
 }
 
-// noteRefusal turns a refused Secret write into a fact for the next decision.
-func (p *pass) noteRefusal(err error) error {
-	if controller.Refused(err) {
+// noteFailure turns a failed Secret write into a fact for the next decision. Ending the pass instead would let
+// a write that keeps failing hold up a revocation.
+func (p *pass) noteFailure(ctx context.Context, err error) error {
+	switch {
+	case err == nil || controller.Outdated(err):
+		return err
+	case controller.Refused(err):
 		p.done.WriteRefused = err.Error()
-		return nil
-	}
-	if err != nil {
-		return fmt.Errorf("writing Secret %s: %w", p.object.Spec.SecretName, err)
+	default:
+		logr.FromContextOrDiscard(ctx).Error(err, "Could not write the Secret.")
+		p.done.WriteFailed = true
 	}
 	return nil
 }

@@ -1,0 +1,72 @@
+package integration
+
+import (
+	"net/http/httptest"
+	"testing"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coder-key-operator/api/v1alpha1"
+)
+
+// breakWebhook makes every write of a Secret in the namespace fail with a 500, as a policy engine that is down does.
+func (s *scene) breakWebhook() (mend func()) {
+	s.t.Helper()
+	// The API server does not trust its certificate, so every call to it fails.
+	server := httptest.NewTLSServer(nil)
+	s.t.Cleanup(server.Close)
+	webhook := &admissionv1.ValidatingWebhookConfiguration{
+		ObjectMeta: metav1.ObjectMeta{Name: s.Namespace},
+		Webhooks: []admissionv1.ValidatingWebhook{{
+			Name: "down.example.com", ClientConfig: admissionv1.WebhookClientConfig{URL: &server.URL},
+			SideEffects: new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
+			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.Namespace}},
+			Rules: []admissionv1.RuleWithOperations{{
+				Operations: []admissionv1.OperationType{admissionv1.Create, admissionv1.Update},
+				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"secrets"}},
+			}},
+		}},
+	}
+	awaitFailing := func(want bool) {
+		s.Eventually("the API server has caught up with the webhook", func() bool {
+			return apierrors.IsInternalError(s.Client.Create(s.t.Context(), &corev1.Secret{ObjectMeta: s.Meta("probe")}, client.DryRunAll)) == want
+		})
+	}
+	s.Create(webhook)
+	awaitFailing(true)
+	return func() {
+		s.Delete(webhook)
+		awaitFailing(false)
+	}
+}
+
+func TestAStolenKeyIsDeletedWhileNoSecretCanBeWritten(t *testing.T) {
+	s := issued(t)
+	mend := s.breakWebhook()
+	s.Delete(s.Secret(name))
+	wantReady(t, s.await(v1alpha1.ReasonIssuingKey, atOnce), false, "cannot be written")
+
+	s.edit(func(spec *keySpec) { spec.Rotation.RevokeBelowSerial = 1 })
+	s.awaitInCoder(atOnce)
+	mend()
+	s.awaitKey(1, recheck)
+}
+
+func TestARetainedSecretIsReleasedBeforeItsObjectGoes(t *testing.T) {
+	s := issued(t)
+	mend := s.breakWebhook()
+	s.edit(func(spec *keySpec) { spec.DeletionPolicy = v1alpha1.DeletionPolicyRetain })
+	key := s.Key(name)
+	s.Delete(key)
+	s.Pass(recheck)
+	says(t, s.await(v1alpha1.ReasonIssuingKey, atOnce).Message, "Deletion waits")
+
+	mend()
+	s.awaitGone(key, recheck)
+	equal(t, "the Secret's owners", len(s.Secret(name).OwnerReferences), 0)
+	s.wantInCoder(0)
+}
