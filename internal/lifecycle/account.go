@@ -135,11 +135,7 @@ func (d *decision) checkCurrent() {
 	if current == nil {
 		return
 	}
-	if held := d.Secret.Key; held != nil && held.Serial == current.Serial {
-		if _, listed := d.find(held.ID); listed {
-			current.ID = held.ID // It differs only if the answer to the create had the wrong one.
-		}
-	}
+	d.correctID(current)
 	if current.Revoked {
 		// A key can come back, with Coder's database. The kill switch stays on even so.
 		_, listed := d.find(current.ID)
@@ -155,6 +151,20 @@ func (d *decision) checkCurrent() {
 		d.inform(EventKeyRevoked, "Key %s is deleted in Coder.", current.Name)
 	} else {
 		d.status.KillSwitchGeneration = d.Object.Generation
+	}
+}
+
+// correctID takes the current key's ID from the list, in case the answer to the create had the wrong one.
+// If the Secret shows that the listed key is another of the same name, the current one is gone.
+func (d *decision) correctID(current *v1alpha1.CoderAIGatewayKeyCurrent) {
+	held := d.Secret.Key
+	for _, key := range d.listed {
+		if key.Serial != current.Serial || key.ID == current.ID || !d.isHere(current.CoderAIGatewayKeyIdentity) || current.Revoked {
+			continue
+		}
+		if d.secretIsLive() && (held == nil || held.Serial != current.Serial || held.ID == key.ID) {
+			current.ID = key.ID
+		}
 	}
 }
 

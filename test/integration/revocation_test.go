@@ -129,3 +129,11 @@ func TestAnAcceptedDeploymentLeavesTheOldKeysToARecord(t *testing.T) {
 	equal(t, "the serials in the former Coder", s.serialsIn(former), nil)
 	s.wantInCoder(1)
 }
+
+func TestAnotherKeyOfTheSameNameDoesNotHideTheKillSwitch(t *testing.T) {
+	s := issued(t)
+	s.Coder.DeleteKey(s.status().CurrentKey.ID)
+	s.Coder.AddKey(s.keyName(0))
+	s.await(v1alpha1.ReasonKeyDeletedExternally, recheck)
+	equal(t, "creates", s.creates(), 1)
+}
