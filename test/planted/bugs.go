@@ -58,11 +58,11 @@ var bugs = []bug{
 	{"the kill switch", "lifecycle/account.go", "d.status.KillSwitchGeneration = d.Object.Generation", ""},
 	never("allowKeys", "lifecycle/obstacles.go", "!d.ControlPlane.AllowKeys"),
 	{"adoption after a crash", "lifecycle/account.go", "if held == nil || !held.Intact ||", "if d.Memory.Attempt == nil || held == nil || !held.Intact ||"},
-	never("Retain", "lifecycle/finalize.go", "d.spec.DeletionPolicy == v1alpha1.DeletionPolicyRetain"),
+	never("Retain", "lifecycle/finalize.go", "current.ID == id"),
 	{"the cleanup record", "lifecycle/finalize.go", "abandoned || d.createMayStillLand()", "d.createMayStillLand()"},
 	never("the cleanup record's day", "controller/cleanup/reconciler.go", "view.List.Begun.Before(job.KeepUntil)"),
 	never("the token sweep's bound", "token/credential.go", "serial >= belowSerial"),
 	{"redaction", "controller/refusal.go", "values...)", "values[:0]...)"},
 	always("the wake-up on a changed list", "connection/poll.go", "list.sameKeys(before.List, owner)"),
-	{"the wake-up at a deadline", "lifecycle/decide.go", "d.plan.Wake = timing.Earliest(d.plan.Wake, deadline)", ""},
+	{"the wake-up at a deadline", "lifecycle/decide.go", "timing.Earliest(d.plan.Wake, deadline)", "timing.Earliest(d.plan.Wake)"},
 }

@@ -61,6 +61,9 @@ var regressions = map[string][]Episode{
 	"a wrong ID in the answer to a create does not make the Secret's key an orphan": {
 		{Action: "create", Wait: 7 * time.Minute, Faults: []Strike{{0, "Coder answers with another key's ID"}}}, {Action: "trigger"},
 	},
+	"a wrong ID in the answer to a create, and then a lost Secret, do not look like a deletion in Coder": {
+		{Action: "create", Wait: time.Minute, Faults: []Strike{{0, "Coder answers with another key's ID"}, {anywhere, "replace the Secret with a hand-made one"}}},
+	},
 	"a cache that is behind a live read does not ask for list after list": {
 		{Action: "create", Wait: 20 * time.Second},
 		{Action: "trigger", Wait: time.Second, Faults: []Strike{{1, "Coder answers 409"}, {4, "crash, and restart on an old view"}}},

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -38,8 +39,7 @@ type facts struct {
 	tamperedAt      map[string]int
 	rolled          map[string]bool
 	secretRefusedAt int
-	recordedAt      int
-	misanswered     bool
+	recordedAt      map[string]int
 	// mismatchedAt is when Coder last answered a create with another key, and movedAt when another Coder was first supplied.
 	mismatchedAt, movedAt int
 }
@@ -50,7 +50,7 @@ func newFacts() facts {
 		abandoned: map[keyname.Owner]bool{}, markers: map[string]markerFacts{},
 		keysByID: map[string]*keyFacts{}, keysByValue: map[string]*keyFacts{},
 		tokensByID: map[string]*tokenFacts{}, tokensByValue: map[string]*tokenFacts{},
-		formerSecrets: map[string]*corev1.Secret{}, tamperedAt: map[string]int{}, rolled: map[string]bool{},
+		formerSecrets: map[string]*corev1.Secret{}, tamperedAt: map[string]int{}, rolled: map[string]bool{}, recordedAt: map[string]int{},
 	}
 }
 
@@ -69,10 +69,11 @@ type objectFacts struct {
 }
 
 type markerFacts struct {
-	at     int
-	time   time.Time
-	object *objectFacts
-	serial int64
+	// firstAt is before at if the name was used again after a person destroyed status.
+	at, firstAt int
+	time        time.Time
+	object      *objectFacts
+	serial      int64
 }
 
 type keyFacts struct {
@@ -143,8 +144,8 @@ func (w *world) observeChange(change memkube.Change) {
 	case *corev1.Secret:
 		w.observeSecret(memkube.As[*corev1.Secret](change.Before), memkube.As[*corev1.Secret](change.After), subject.Name)
 	case *corev1.ConfigMap:
-		if change.Before == nil && w.recordedAt == 0 {
-			w.recordedAt = w.step
+		if change.Before == nil {
+			w.recordedAt[subject.Name] = w.step
 		}
 		for _, text := range subject.Data {
 			w.checkOutput("a cleanup record", text)
@@ -182,7 +183,8 @@ func (w *world) observeKey(before, after *key) {
 	if marker := after.Status.PendingKey; marker != nil && (before.Status.PendingKey == nil || before.Status.PendingKey.Serial != marker.Serial) {
 		w.checkMarker(o, before, after)
 		w.checkKeyIsNeeded(o, after)
-		w.markers[marker.Name], w.actor.marker = markerFacts{w.step, w.now, o, marker.Serial}, marker.Name
+		firstAt := cmp.Or(w.markers[marker.Name].firstAt, w.step)
+		w.markers[marker.Name], w.actor.marker = markerFacts{w.step, firstAt, w.now, o, marker.Serial}, marker.Name
 		o.needsListAfter, o.formerStatus = w.step, before.Status
 	}
 	if reason := condition.Of(after.Status.Conditions).Reason; reason != condition.Of(before.Status.Conditions).Reason {

@@ -207,7 +207,6 @@ func stopCache(kind memkube.Kind) effect {
 
 func answer(how codersim.Fault) effect {
 	return func(w *world, _ *task, c call, apply func() error) error {
-		w.misanswered = w.misanswered || how == codersim.Mismatch || how == codersim.ForeignID
 		if how == codersim.Mismatch {
 			w.mismatchedAt = w.step
 		}

@@ -138,7 +138,7 @@ func (w *world) objectAtRest(object *key, reachable *deployment) error {
 	}
 
 	works := held != nil && held.alive && status.CurrentKey != nil && held.ID == status.CurrentKey.ID
-	if ready := meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady); ready != works && !w.misanswered && (held == nil || held.coder == reachable) {
+	if ready := meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady); ready != works && (held == nil || held.coder == reachable) {
 		return fmt.Errorf("its Ready condition is %t", ready)
 	}
 	for _, key := range w.keys {

@@ -49,7 +49,7 @@ func (w *world) checkKeyDelete(key *keyFacts) {
 		w.violate("P3", "key %s is not ours, and is deleted", key.Name)
 		return
 	}
-	if w.isRetained(key) && o.amnesiaAt == 0 && !w.changedSinceRead(o) && w.value(o.secretName, v1alpha1.KeyData) == key.Secret {
+	if w.isRetained(key) && o.amnesiaAt < w.markers[key.Name].at && !w.changedSinceRead(o) && w.value(o.secretName, v1alpha1.KeyData) == key.Secret {
 		w.violate("P1", "key %s is retained, and is deleted", key.Name)
 	}
 	if w.isOrdered(key) {
@@ -79,7 +79,7 @@ func (w *world) checkKeyDelete(key *keyFacts) {
 // A cleanup record's task reads none: its object has given up the keys.
 func (w *world) changedSinceRead(o *objectFacts) bool {
 	if w.actor.slot.Loop == controller.CleanupRecords {
-		return w.tamperedAt[o.secretName] > w.recordedAt
+		return w.tamperedAt[o.secretName] > w.recordedAt[w.actor.slot.Name.Name]
 	}
 	return w.actor.secretRead > 0 && max(w.tamperedAt[o.secretName], o.amnesiaAt) >= w.actor.secretRead
 }
@@ -136,7 +136,7 @@ func (w *world) isExcused(key *keyFacts) bool {
 	o := key.object
 	retains := o.latest.Spec.DeletionPolicy == v1alpha1.DeletionPolicyRetain && o.latest.DeletionTimestamp != nil
 	return w.abandoned[ownerOf(o.latest)] || w.isRetained(key) || (retains && key.wasHeldInDeletion()) ||
-		(o.amnesiaAt > w.markers[key.Name].at && (w.gone[o.latest.UID] || key.coder.DeploymentID() != o.latest.Status.DeploymentID))
+		(o.amnesiaAt > w.markers[key.Name].firstAt && (w.gone[o.latest.UID] || key.coder.DeploymentID() != o.latest.Status.DeploymentID))
 }
 
 // wasHeldInDeletion covers a key that was adopted in the pass that let its object go, and so never stored as current.

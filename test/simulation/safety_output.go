@@ -30,7 +30,7 @@ func (w *world) checkEvent(message string) {
 	w.checkOutput("an Event", message)
 	subject, claimed := strings.CutSuffix(message, " is deleted in Coder.")
 	isGone := func(key *keyFacts) bool { return !key.alive && strings.HasSuffix(subject, " "+key.Name) }
-	if claimed && !w.misanswered && !slices.ContainsFunc(w.keys, isGone) {
+	if claimed && !slices.ContainsFunc(w.keys, isGone) {
 		w.violate("P6", "an Event is not true: %s", message)
 	}
 }

@@ -31,8 +31,7 @@ func (w *world) checkSecretWrite(before, after *corev1.Secret) {
 		return
 	}
 	// The fence fails only where a person removes it, or where it was refused.
-	if key.deletedAt > 0 && !w.isOrdered(key) && key.object.amnesiaAt == 0 &&
-		max(w.tamperedAt[after.Name], w.secretRefusedAt) < w.markers[key.Name].at {
+	if key.deletedAt > 0 && !w.isOrdered(key) && max(w.tamperedAt[after.Name], w.secretRefusedAt, key.object.amnesiaAt) < w.markers[key.Name].at {
 		w.violate("P1", "key %s is written to the Secret after we deleted it", key.Name)
 	}
 }
@@ -67,7 +66,7 @@ func (w *world) mayWrite(objectName string, secret *corev1.Secret) bool {
 // checkMarker judges the decision to create.
 func (w *world) checkMarker(o *objectFacts, before, after *key) {
 	name := after.Status.PendingKey.Name
-	if _, used := w.markers[name]; used && o.amnesiaAt == 0 {
+	if earlier, used := w.markers[name]; used && o.amnesiaAt < earlier.at {
 		w.violate("P2", "the name %s is used twice", name)
 	}
 	if !slices.Contains(after.Finalizers, v1alpha1.KeyFinalizer) || after.DeletionTimestamp != nil {
@@ -96,7 +95,7 @@ func (w *world) checkMarker(o *objectFacts, before, after *key) {
 // checkKeyIsNeeded holds unless the Secret that the task read had a newer working key than status, as the operator left it.
 func (w *world) checkKeyIsNeeded(o *objectFacts, after *key) {
 	held, current := w.keysByValue[w.value(o.secretName, v1alpha1.KeyData)], after.Status.CurrentKey
-	if held == nil || held.object != o || !held.alive || held.storedAt > w.actor.secretRead || w.tamperedAt[o.secretName] > held.storedAt {
+	if held == nil || held.object != o || !held.alive || held.storedAt >= w.actor.secretRead || w.tamperedAt[o.secretName] > held.storedAt {
 		return
 	}
 	if held.serial >= after.Status.SweptBelowSerial && (current == nil || current.Serial < held.serial) {
@@ -118,12 +117,22 @@ func (w *world) checkKeyStatus(o *objectFacts, before, after *key) {
 	if current != nil && w.keysByID[current.ID] != nil {
 		w.keysByID[current.ID].wasCurrent = true
 	}
-	if after.Status.KillSwitchGeneration == 0 || after.Status.KillSwitchGeneration == before.Status.KillSwitchGeneration || w.misanswered {
+	if after.Status.AnswerMismatchGeneration != 0 && w.mismatchedAt == 0 {
+		w.violate("P6", "%s stalls on a wrong answer that Coder never gave", after.Name)
+	}
+	if after.Status.KillSwitchGeneration == 0 || after.Status.KillSwitchGeneration == before.Status.KillSwitchGeneration {
 		return
 	}
-	if key := w.keysByID[current.ID]; key.alive || (key.killedAt == 0 && o.amnesiaAt == 0) {
+	if !w.mayLookKilled(o, current.Name) {
 		w.violate("P6", "the kill switch is on although nobody deleted %s", current.Name)
 	}
+}
+
+// mayLookKilled reports whether a person deleted a key, or destroyed the status that said why it is gone.
+func (w *world) mayLookKilled(o *objectFacts, name string) bool {
+	return slices.ContainsFunc(w.keys, func(key *keyFacts) bool {
+		return key.Name == name && !key.alive && (key.killedAt > 0 || o.amnesiaAt > key.storedAt)
+	})
 }
 
 func (w *world) checkRoll(before, after *appsv1.Deployment) {

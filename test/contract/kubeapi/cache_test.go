@@ -51,7 +51,7 @@ func TestASecretWithoutOurLabelLooksDeletedToTheCache(t *testing.T) {
 		foreign := s.newSecret("foreign", "theirs")
 		foreign.Labels = nil
 		s.must(s.create(foreign))
-		secret := s.createSecret("a")
+		secret := s.createSecret()
 		s.eventually("our Secret is cached", func() (bool, error) { return s.secretIsCached("a"), nil })
 		s.check(!s.secretIsCached("foreign") && s.liveSecret("foreign") != nil, "only a live read should show an earlier, foreign Secret")
 

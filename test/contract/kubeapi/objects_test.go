@@ -93,7 +93,7 @@ func TestAWriteOfAnOutdatedObjectFails(t *testing.T) {
 
 func TestAWriteThatChangesNothingKeepsTheVersion(t *testing.T) {
 	onBoth(t, func(s *scene) {
-		key, secret := s.createKey("a"), s.createSecret("a")
+		key, secret := s.createKey("a"), s.createSecret()
 		key.Status.NextSerial = 1
 		s.must(s.UpdateStatus(s.ctx, key))
 		keyVersion, secretVersion := key.ResourceVersion, secret.ResourceVersion

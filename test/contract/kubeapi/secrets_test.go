@@ -18,7 +18,7 @@ func withValue(secret *corev1.Secret, value string) *corev1.Secret {
 
 func TestASecretWriteIsConditional(t *testing.T) {
 	onBoth(t, func(s *scene) {
-		first := s.createSecret("a")
+		first := s.createSecret()
 		s.check(first.UID != "" && first.Generation == 0 && first.Type == corev1.SecretTypeOpaque, "created: %+v", first)
 		second := withValue(first, "second")
 		s.must(s.WriteSecret(s.ctx, second, false))
@@ -33,7 +33,7 @@ func TestASecretWriteIsConditional(t *testing.T) {
 		s.must(s.delete(second))
 		s.refused("a deleted Secret", s.WriteSecret(s.ctx, withValue(second, "third"), false), controller.Outdated)
 		s.check(s.liveSecret("a") == nil, "an update has made the Secret again")
-		s.createSecret("a")
+		s.createSecret()
 		s.refused("a namesake", s.WriteSecret(s.ctx, withValue(second, "third"), false), apierrors.IsConflict)
 	})
 }
@@ -42,7 +42,7 @@ func TestADryRunStoresNothing(t *testing.T) {
 	onBoth(t, func(s *scene) {
 		s.must(s.WriteSecret(s.ctx, s.newSecret("a", "dry"), true))
 		s.check(s.liveSecret("a") == nil, "a dry run has created the Secret")
-		secret := s.createSecret("a")
+		secret := s.createSecret()
 		s.must(s.WriteSecret(s.ctx, withValue(secret, "dry"), true))
 		s.check(s.liveSecret("a").ResourceVersion == secret.ResourceVersion, "a dry run has changed the Secret")
 	})
@@ -50,7 +50,7 @@ func TestADryRunStoresNothing(t *testing.T) {
 
 func TestAnImmutableSecretTakesOnlyMetadata(t *testing.T) {
 	onBoth(t, func(s *scene) {
-		secret := s.createSecret("a")
+		secret := s.createSecret()
 		secret.Immutable = new(true)
 		s.must(s.update(secret))
 		for _, dryRun := range []bool{false, true} {
@@ -65,7 +65,7 @@ func TestAnImmutableSecretTakesOnlyMetadata(t *testing.T) {
 
 func TestAFinalizerHoldsADeletedSecret(t *testing.T) {
 	onBoth(t, func(s *scene) {
-		secret := s.createSecret("a")
+		secret := s.createSecret()
 		secret.Finalizers = []string{v1alpha1.ControlPlaneFinalizer}
 		s.must(s.PatchFinalizers(s.ctx, secret))
 		s.must(s.delete(secret))
@@ -80,7 +80,7 @@ func TestAFinalizerHoldsADeletedSecret(t *testing.T) {
 
 func TestATerminatingNamespaceRefusesOnlyWhatIsNew(t *testing.T) {
 	onBoth(t, func(s *scene) {
-		key, secret := s.createKey("a"), s.createSecret("a")
+		key, secret := s.createKey("a"), s.createSecret()
 		s.must(s.terminateNamespace())
 		// The API server's admission learns of it through a cache.
 		s.eventually("a dry run is refused", func() (bool, error) {

@@ -96,10 +96,10 @@ func (s *scene) meta(name string) metav1.ObjectMeta {
 }
 
 // createKey makes an object whose Secret is named after it.
-func (s *scene) createKey(name string, finalizers ...string) *v1alpha1.CoderAIGatewayKey {
+func (s *scene) createKey(name string) *v1alpha1.CoderAIGatewayKey {
 	s.Helper()
 	key := &v1alpha1.CoderAIGatewayKey{ObjectMeta: s.meta(name)}
-	key.Finalizers, key.Spec.ControlPlaneRef.Name, key.Spec.SecretName = finalizers, "coder", name+"-secret"
+	key.Spec.ControlPlaneRef.Name, key.Spec.SecretName = "coder", name+"-secret"
 	s.must(s.create(key))
 	return key
 }
@@ -118,9 +118,10 @@ func (s *scene) newSecret(name, value string) *corev1.Secret {
 	return secret
 }
 
-func (s *scene) createSecret(name string) *corev1.Secret {
+// createSecret stores Secret "a".
+func (s *scene) createSecret() *corev1.Secret {
 	s.Helper()
-	secret := s.newSecret(name, "first")
+	secret := s.newSecret("a", "first")
 	s.must(s.WriteSecret(s.ctx, secret, false))
 	return secret
 }
