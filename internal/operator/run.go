@@ -66,7 +66,7 @@ type Options struct {
 // Run runs the operator until ctx ends.
 func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if options.Now == nil {
-		options.Now = time.Now //nolint:forbidigo // Here the clock enters.
+		options.Now = time.Now
 	}
 	config = rest.CopyConfig(config)
 	// The API server's priority and fairness throttles us; a second limit here would only delay a revocation.

@@ -79,7 +79,7 @@ func reconcilerOf(loop controller.Loop, now func() time.Time) reconcile.Func {
 	return func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 		wake, err := loop.Reconcile(ctx, request.NamespacedName)
 		if ctx.Err() != nil {
-			return reconcile.Result{}, nil
+			err = nil // Shutdown cut it short, which is no fault to log.
 		}
 		if err != nil || wake.IsZero() {
 			return reconcile.Result{}, err

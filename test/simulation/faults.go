@@ -237,6 +237,7 @@ var troubles = []*fault{
 	{"every create is refused", Misbehaves, createsKey, answer(codersim.BadRequest)},
 	{"every delete fails", Misbehaves, func(c call) bool { return c.method == http.MethodDelete }, answer(codersim.InternalError)},
 	{"every Secret write is refused", Refuses, call.writesSecret, refuse},
+	{"every Secret write fails", Refuses, call.writesSecret, func(*world, *task, call, func() error) error { return errNoAnswer }},
 	{"no workload may be rolled", Refuses, func(c call) bool { return toKubernetes(c) && c.Kind == memkube.Workloads }, func(*world, *task, call, func() error) error {
 		return &apierrors.StatusError{ErrStatus: metav1.Status{Reason: metav1.StatusReasonForbidden, Message: "RBAC forbids it"}}
 	}},
