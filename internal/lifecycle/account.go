@@ -27,6 +27,7 @@ func (d *decision) account() {
 	d.adopt(d.settleMarker())
 	d.rememberFormerDeployments()
 	d.liftStalls()
+	d.correctIDs()
 	d.checkCurrent()
 	d.status.RetiringKeys = slices.DeleteFunc(d.status.RetiringKeys, d.hasRetired)
 }
@@ -135,7 +136,6 @@ func (d *decision) checkCurrent() {
 	if current == nil {
 		return
 	}
-	d.correctID(current)
 	if current.Revoked {
 		// A key can come back, with Coder's database. The kill switch stays on even so.
 		_, listed := d.find(current.ID)
@@ -154,16 +154,22 @@ func (d *decision) checkCurrent() {
 	}
 }
 
-// correctID takes the current key's ID from the list, in case the answer to the create had the wrong one.
-// If the Secret shows that the listed key is another of the same name, the current one is gone.
-func (d *decision) correctID(current *v1alpha1.CoderAIGatewayKeyCurrent) {
-	held := d.Secret.Key
-	for _, key := range d.listed {
-		if key.Serial != current.Serial || key.ID == current.ID || !d.isHere(current.CoderAIGatewayKeyIdentity) || current.Revoked {
-			continue
+// correctIDs takes IDs from the list, in case the answer to a create had the wrong one.
+func (d *decision) correctIDs() {
+	current, held := d.status.CurrentKey, d.Secret.Key
+	for _, listed := range d.listed {
+		differs := func(key v1alpha1.CoderAIGatewayKeyIdentity) bool {
+			return key.Serial == listed.Serial && key.ID != listed.ID && d.isHere(key)
 		}
-		if d.secretIsLive() && (held == nil || held.Serial != current.Serial || held.ID == key.ID) {
-			current.ID = key.ID
+		for i := range d.status.RetiringKeys {
+			if key := &d.status.RetiringKeys[i]; differs(key.CoderAIGatewayKeyIdentity) {
+				key.ID = listed.ID
+			}
+		}
+		// If the Secret shows that the listed key is another of the same name, the current one is gone.
+		if current != nil && !current.Revoked && differs(current.CoderAIGatewayKeyIdentity) && d.secretIsLive() &&
+			(held == nil || held.Serial != current.Serial || held.ID == listed.ID) {
+			current.ID = listed.ID
 		}
 	}
 }

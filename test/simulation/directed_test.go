@@ -55,6 +55,10 @@ var corners = map[string][]Episode{
 
 // regressions once broke a promise.
 var regressions = map[string][]Episode{
+	"a wrong ID that a rolled-back status retires is not reported as deleted": {
+		issued, {Action: "trigger", Faults: []Strike{{0, "Coder answers with another key's ID"}}}, {Action: "trigger"},
+		{Action: "roll the status back", Wait: 20 * time.Second},
+	},
 	"two leaders with different lists do not fight over status at full speed": {
 		issued, {Action: "delete the Secret", Wait: 7 * time.Minute, Faults: []Strike{{7, "leader pauses for 20 s"}}},
 	},
