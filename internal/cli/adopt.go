@@ -164,7 +164,7 @@ func (s *session) reportHandedOver(old *v1alpha1.CoderAIGatewayKeyHandedOver) {
 	case old.Name == "":
 		s.printf("Coder did not know the Secret's old value, so it leaves no key to delete.")
 	default:
-		s.printf("The old key %s is yours to delete, once the gateways have restarted and nothing else uses it:", old.Name)
+		s.printf("The old key %s is yours to delete, once the gateways' old pods are gone and nothing else uses it:", old.Name)
 		s.printf("  %s", deleteInCoder(old.Name))
 	}
 }

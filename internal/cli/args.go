@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -20,6 +21,21 @@ import (
 
 // No message here repeats an argument: it may be a token or a key, pasted in the wrong place.
 
+// hideCredentials covers the messages that do repeat one, such as the flag parser's. It goes by the shapes of a token and a key.
+func hideCredentials(message string) string {
+	return regexp.MustCompile(`[[:alnum:]]{10,}-[[:alnum:]]{22,}|[[:alnum:]]{40,}`).ReplaceAllString(message, "[hidden]")
+}
+
+// checkDetachedValue explains "--allow-keys false": a flag whose value is optional leaves that word as an argument.
+func checkDetachedValue(args []string) error {
+	for _, value := range []string{"true", "false", dryRunNone, dryRunClient, dryRunServer} {
+		if slices.Contains(args, value) {
+			return failf(exitUsage, "join %s to its flag with '=', as in --flag=%[1]s", value)
+		}
+	}
+	return nil
+}
+
 func noArgs(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
 		return failf(exitUsage, "%s takes no arguments", cmd.Name())
@@ -29,7 +45,7 @@ func noArgs(cmd *cobra.Command, args []string) error {
 
 func oneName(cmd *cobra.Command, args []string) error {
 	if len(args) != 1 {
-		return failf(exitUsage, "%s takes one NAME, that of a %s", cmd.Name(), v1alpha1.KindKey)
+		return cmp.Or(checkDetachedValue(args), failf(exitUsage, "%s takes one NAME, that of a %s", cmd.Name(), v1alpha1.KindKey))
 	}
 	return checkName("NAME", nameIn(args))
 }

@@ -67,6 +67,10 @@ func (s *session) audit(ctx context.Context, operatorNamespace string) error {
 			"and have the right to list ConfigMaps there: %v", err)
 	}
 	f.addRecords(records.Items)
+	// A list in a misspelt namespace is empty, and no error.
+	if operatorNamespace != "" && isAbsent(s.client.Get(ctx, client.ObjectKey{Name: operatorNamespace}, &corev1.Namespace{})) {
+		f.gap("cleanup records were not checked, because there is no namespace %s", operatorNamespace)
+	}
 
 	if s.format == "" {
 		s.printFindings(f, operatorNamespace)
@@ -153,6 +157,8 @@ func (s *session) printFindings(f findings, operatorNamespace string) {
 			s.printf("")
 		}
 		s.table(rows)
-		s.printf("Any Ready control plane for that Coder deletes a record's keys. If there is none, run `%s connect`.", s.program)
+		// Without --name, connect would point the working control plane at that Coder.
+		s.printf("Any Ready control plane for that Coder deletes a record's keys. If there is none, add one with that Coder's URL and token: %s.",
+			s.suggestConnect("old"))
 	}
 }

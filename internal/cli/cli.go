@@ -52,7 +52,7 @@ func Main(ctx context.Context, extra ...*cobra.Command) (exitCode int) {
 	case ctx.Err() != nil && code != exitTimeout:
 		code = exitInterrupted
 	case code == exitUsage:
-		message += fmt.Sprintf(" (see %s --help)", cmd.CommandPath())
+		message = fmt.Sprintf("%s (see %s --help)", hideCredentials(message), cmd.CommandPath())
 	}
 	s.notef("error: %s", message)
 	return code

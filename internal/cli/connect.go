@@ -43,13 +43,14 @@ func (s *session) connectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "connect",
 		Short: "Connect the operator to a Coder",
-		Long: `Store CODER_URL and CODER_SESSION_TOKEN, a Coder Owner's, in a Secret, and wait until the control plane that
-uses it is Ready. Run it again to supply a fresh token; settings that you do not name stay as they are.`,
-		Example: "  export CODER_URL=https://coder.example.com CODER_SESSION_TOKEN=\"$(coder tokens create)\"\n" +
+		Long: `Store CODER_URL and CODER_SESSION_TOKEN, a dedicated Coder Owner's, in a Secret, and wait until the control
+plane that uses it is Ready. Run it again to supply a fresh token; settings that you do not name stay.`,
+		Example: "  export CODER_URL=https://coder.example.com CODER_SESSION_TOKEN=\"$(coder tokens create --user coder-keys)\"\n" +
 			s.examples("connect --allow-keys -n coder"),
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return failf(exitUsage, "connect takes no arguments, which others can read: set %s and %s", urlVariable, tokenVariable)
+				return cmp.Or(checkDetachedValue(args),
+					failf(exitUsage, "connect takes no arguments, which others can read: set %s and %s", urlVariable, tokenVariable))
 			}
 			return nil
 		},

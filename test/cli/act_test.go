@@ -124,7 +124,7 @@ func TestLiftingAKillSwitchNeedsConsent(t *testing.T) {
 	w := newWorldWithKey(t)
 	w.throwKillSwitch()
 	generation := w.Key("gw").Generation
-	w.run("status gw").wants(3, "KeyDeletedExternally", "deleted in Coder")
+	w.run("status gw").wants(3, "KeyDeletedExternally", "deleted in Coder").lacks("scheduled rotation")
 	for _, command := range []string{"rotate", "suspend", "revoke"} {
 		w.run(command+" gw").wants(5, "lifts the kill switch")
 	}

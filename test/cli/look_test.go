@@ -57,6 +57,7 @@ func TestAuditListsUntrackedKeysAndCleanupRecords(t *testing.T) {
 	w := newWorld(t)
 	w.run("connect").wants(0)
 	w.run("audit --operator-namespace", w.Namespace).wants(0, "Every key in Coder is tracked")
+	w.run("audit --operator-namespace misspelt").wants(1, "there is no namespace misspelt").lacks("Every key")
 
 	w.switchCoder()
 	w.Coder.AddKey("by-hand")
@@ -69,7 +70,7 @@ func TestAuditListsUntrackedKeysAndCleanupRecords(t *testing.T) {
 	}.ConfigMap(w.Namespace)
 	w.Must(err)
 	w.Create(configMap)
-	w.run("audit").wants(3, "by-hand", configMap.Name, owner.Name(3), `gone/\x1b[2J`).lacks("\x1b")
+	w.run("audit").wants(3, "by-hand", configMap.Name, owner.Name(3), `gone/\x1b[2J`, "connect --name old").lacks("\x1b")
 
 	var found struct{ UntrackedKeys, CleanupRecords, Gaps []any }
 	w.Must(json.Unmarshal([]byte(w.run("audit -o json --operator-namespace", w.Namespace).wants(3).stdout), &found))
