@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -14,7 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/controller"
+	"coder-key-operator/internal/redact"
 )
 
 func (s *session) adoptCommand() *cobra.Command {
@@ -30,6 +33,7 @@ If the object does not exist, it is created as create would.`,
 	spec := s.addSpecFlags(cmd)
 	var specFlags []*pflag.Flag
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { specFlags = append(specFlags, flag) })
+	s.addYesFlag(cmd)
 	s.addWaitFlags(cmd)
 	return s.clusterCommand(cmd, s.dialed(func(ctx context.Context, name string) error {
 		key, err := spec.manifest(name)
@@ -138,6 +142,12 @@ func (s *session) handOver(ctx context.Context, key *v1alpha1.CoderAIGatewayKey,
 	}
 	if err := cmp.Or(n.checkUnclaimed(secret, key.Name), checkReplaceable(secret)); err != nil {
 		return fmt.Errorf("refusing to adopt Secret %s: %w", secret.Name, err)
+	}
+	// The value is lost for good, so make sure that this is the Secret that was meant.
+	if value := redact.Secret(bytes.TrimSpace(secret.Data[v1alpha1.KeyData])); value != "" && !coder.LooksLikeKey(value) && !s.yes {
+		if err := s.confirm(ctx, []string{fmt.Sprintf("The value in Secret %s is not a gateway key, and would be overwritten.", secret.Name)}); err != nil {
+			return err
+		}
 	}
 	s.warnOfGitOps(secret, "data."+v1alpha1.KeyData)
 	if key.UID == "" {

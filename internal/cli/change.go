@@ -22,10 +22,14 @@ var conflictBackoff = wait.Backoff{Steps: 12, Duration: 5 * time.Millisecond, Fa
 // It runs again whenever the object changed before the write.
 type edit func(key *v1alpha1.CoderAIGatewayKey) (consequences []string, err error)
 
+func (s *session) addYesFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&s.yes, "yes", "y", false, "Go ahead without asking")
+}
+
 // changeCommand completes a command that changes one key object's spec.
 func (s *session) changeCommand(cmd *cobra.Command, run runFunc) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = oneName, s.completeKey
-	cmd.Flags().BoolVarP(&s.yes, "yes", "y", false, "Go ahead without asking")
+	s.addYesFlag(cmd)
 	s.addWaitFlags(cmd)
 	return s.clusterCommand(cmd, s.dialed(run))
 }

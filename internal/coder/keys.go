@@ -29,6 +29,9 @@ var (
 	keyPattern  = regexp.MustCompile(`^[0-9A-Za-z]{43}$`)
 )
 
+// LooksLikeKey reports whether value has the form of a gateway key.
+func LooksLikeKey(value redact.Secret) bool { return keyPattern.MatchString(string(value)) }
+
 // Key is a gateway key as Coder lists it.
 type Key struct {
 	ID   string `json:"id"`
@@ -74,7 +77,7 @@ func (c *Client) CreateKey(ctx context.Context, name string) (CreatedKey, Budget
 	case err != nil:
 	case created == CreatedKey{}:
 		err = errNotCoder
-	case created.Name != name || !created.valid() || !keyPattern.MatchString(string(created.Value)) || !created.Matches(created.Value):
+	case created.Name != name || !created.valid() || !LooksLikeKey(created.Value) || !created.Matches(created.Value):
 		err = &Error{Kind: Mismatch, Text: "Coder answered with a key other than the one requested"}
 	default:
 		return created, budgetOf(header), nil

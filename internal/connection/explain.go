@@ -22,9 +22,9 @@ func Explain(url string, err error) condition.Verdict {
 	case coder.NotCoder, coder.NotFound, coder.Mismatch:
 		return say(v1alpha1.ReasonNotCoder, "is not Coder", "Use Coder's access URL, with no page after it, and check any proxy in between.")
 	case coder.Unauthorized:
-		return say(v1alpha1.ReasonTokenRejected, "rejected the token", "Supply a fresh token of an active Owner with `coder-keys connect`.")
+		return say(v1alpha1.ReasonTokenRejected, "rejected the token", "Supply a fresh token of an active Owner with `coder-keys connect`, in this namespace.")
 	case coder.Forbidden:
-		return say(v1alpha1.ReasonNotOwner, "refused", "Give its user the Owner role, or supply an Owner's token with `coder-keys connect`.")
+		return say(v1alpha1.ReasonNotOwner, "refused", "Give its user the Owner role, or supply an Owner's token with `coder-keys connect`, in this namespace.")
 	case coder.Unlicensed:
 		return condition.New(v1alpha1.ReasonLicenseRequired, "%s has no licence for AI Gateway. Add a Premium licence to Coder.", url)
 	case coder.NoRoute:

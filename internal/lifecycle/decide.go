@@ -158,6 +158,11 @@ func (d *decision) report(reason v1alpha1.Reason, format string, args ...any) {
 	d.verdict = d.verdict.Or(condition.New(reason, format, args...))
 }
 
+// command is a command line for a message, which can be pasted from any namespace.
+func (d *decision) command(verb string) string {
+	return fmt.Sprintf("`coder-keys %s %s -n %s`", verb, d.Object.Name, d.Object.Namespace)
+}
+
 func (d *decision) inform(reason, format string, args ...any) {
 	d.plan.Events = append(d.plan.Events, Event{Reason: reason, Message: fmt.Sprintf(format, args...)})
 }

@@ -15,7 +15,7 @@ func (d *decision) issue() {
 	cause := d.cause()
 	d.wanted = cause != ""
 	if d.spec.Suspend {
-		d.report(v1alpha1.ReasonSuspended, "No key is created or retired. To go on, run `coder-keys resume %s`.", d.Object.Name)
+		d.report(v1alpha1.ReasonSuspended, "No key is created or retired. To go on, run %s.", d.command("resume"))
 	}
 	if !d.wanted || d.blocked || (d.spec.Suspend && !d.currentIsStolen()) || d.mustWait(cause) {
 		return
@@ -96,11 +96,11 @@ func (d *decision) mustWait(cause v1alpha1.IssueCause) bool {
 	switch {
 	case cause == v1alpha1.CauseDrift && !d.reached(d.conflictEnds()):
 		d.report(v1alpha1.ReasonSecretConflict,
-			"Secret %s lost its key again within one grace period, so something else writes it. Stop that writer, then run `coder-keys rotate %s`, or wait until %s.",
-			d.spec.SecretName, d.Object.Name, condition.Time(d.conflictEnds()))
+			"Secret %s lost its key again within one grace period, so something else writes it. Stop that writer, then run %s, or wait until %s.",
+			d.spec.SecretName, d.command("rotate"), condition.Time(d.conflictEnds()))
 	case (cause == v1alpha1.CauseTrigger || cause == v1alpha1.CauseSchedule) && len(d.status.RetiringKeys) >= MaxRetiring:
 		d.report(v1alpha1.ReasonRotationBlocked,
-			"The rotation waits while %d keys retire. It starts when one has gone; `coder-keys revoke %s --keep-current` ends them all now.", MaxRetiring, d.Object.Name)
+			"The rotation waits while %d keys retire. It starts when one has gone; %s ends them all now.", MaxRetiring, d.command("revoke --keep-current"))
 	default:
 		return d.waitsToRetry() || d.yieldsToSweep()
 	}

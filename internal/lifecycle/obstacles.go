@@ -18,15 +18,15 @@ func (d *decision) checkObstacles() {
 		d.blocked = true
 		d.report(reason, format, args...)
 	}
-	s, name, controlPlane := d.status, d.Object.Name, d.spec.ControlPlaneRef.Name
+	s, controlPlane := d.status, d.spec.ControlPlaneRef.Name
 
 	if s.KillSwitchGeneration != 0 {
 		block(v1alpha1.ReasonKeyDeletedExternally,
-			"Someone deleted the current key in Coder, so no key is created. To issue a new one, change the spec or run `coder-keys rotate %s`.", name)
+			"Someone deleted the current key in Coder, so no key is created. To issue a new one, change the spec or run %s.", d.command("rotate"))
 	}
 	if s.AnswerMismatchGeneration != 0 {
 		block(v1alpha1.ReasonCoderAnswerMismatch,
-			"Coder answered a create with a key other than the one requested. Check what sits in front of Coder, then change the spec or run `coder-keys rotate %s`.", name)
+			"Coder answered a create with a key other than the one requested. Check what sits in front of Coder, then change the spec or run %s.", d.command("rotate"))
 	}
 	if s.DeploymentChangedGeneration != 0 {
 		block(v1alpha1.ReasonCoderDeploymentChanged,
@@ -40,7 +40,7 @@ func (d *decision) checkObstacles() {
 
 	switch {
 	case !d.ControlPlane.Exists:
-		block(v1alpha1.ReasonControlPlaneNotReady, "CoderControlPlane %s does not exist in this namespace. Create it, or run `coder-keys connect`.", controlPlane)
+		block(v1alpha1.ReasonControlPlaneNotReady, "CoderControlPlane %s does not exist in this namespace. Create it, or run `coder-keys connect -n %s`.", controlPlane, d.Object.Namespace)
 	case d.ControlPlane.Deleting:
 		block(v1alpha1.ReasonControlPlaneNotReady, "CoderControlPlane %s is being deleted. The keys stay valid; create it again to go on rotating them.", controlPlane)
 	case !d.ControlPlane.AllowKeys:
@@ -60,8 +60,8 @@ func (d *decision) secretObstacle() condition.Verdict {
 			"Secret %s belongs to %s, so it is left as it is. Re-create this object with another secretName.", name, d.Secret.Controller)
 	case d.Secret.Exists && !d.Secret.Owned:
 		return condition.New(v1alpha1.ReasonSecretNotOwned,
-			"Secret %s exists and this object does not own it, so it is left as it is. Hand it over with `coder-keys adopt %s` (also after a restore), or delete it.",
-			name, d.Object.Name)
+			"Secret %s exists and this object does not own it, so it is left as it is. Hand it over with %s (also after a restore), or delete it.",
+			name, d.command("adopt"))
 	case d.Secret.Immutable:
 		return condition.New(v1alpha1.ReasonSecretWriteRejected,
 			"Secret %s is immutable. Delete it, and the operator makes a new one.", name)

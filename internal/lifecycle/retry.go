@@ -57,8 +57,8 @@ func (d *decision) afterFailure(attempt Attempt) (verdict condition.Verdict, wai
 	switch {
 	case failures >= stallAfterFailures:
 		return condition.New(v1alpha1.ReasonIssueFailing,
-			"%d or more attempts in a row failed, the last because %s. The operator tries once an hour; mend the cause and run `coder-keys rotate %s` to try now.",
-			stallAfterFailures, attempt.Message, d.Object.Name), time.Hour
+			"%d or more attempts in a row failed, the last because %s. The operator tries once an hour; mend the cause and run %s to try now.",
+			stallAfterFailures, attempt.Message, d.command("rotate")), time.Hour
 	case failures >= sweepAfterFailures:
 		return verdict, max(d.settleEnd().Sub(d.Now), 0)
 	case failures == 1:

@@ -25,7 +25,7 @@ const (
 var commandLines = []string{
 	kubectlGet, statusAll, "coder-keys status NAME", "coder-keys audit -A", "coder-keys version", "coder-keys connect",
 	"coder-keys rotate NAME", "coder-keys revoke NAME --yes", "coder-keys suspend NAME", "coder-keys resume NAME",
-	"coder-keys create NEW", "coder-keys adopt OLD",
+	"coder-keys create NEW", "coder-keys adopt OLD --yes",
 }
 
 // keysPerRound come from rotate, revoke, create and adopt.

@@ -75,7 +75,9 @@ func TestAdoptSaysWhenNoOldKeyIsLeft(t *testing.T) {
 		"apply", "-n", w.Namespace, "--server-side", "--field-manager", "helm", "-f", "-")
 	w.Must(err)
 	w.run("connect --allow-keys").wants(0)
-	w.run("adopt gw").wants(0, "no key to delete", "warning: Helm owns data.key")
+	w.run("adopt gw").wants(5, "is not a gateway key")
+	equal(w, "the value", string(w.Secret("gw").Data["key"]), "placeholder")
+	w.run("adopt gw --yes").wants(0, "no key to delete", "warning: Helm owns data.key")
 }
 
 func TestAdoptRefusesAndChangesNothing(t *testing.T) {

@@ -54,7 +54,7 @@ var bugs = []bug{
 	{"an error is no empty list", "coder/keys.go", "return KeyList{}, budgetOf(header), err", "return KeyList{Stamped: true}, budgetOf(header), nil"},
 	never("a proxy's [] is no empty list", "connection/poll.go", "list.Stamped && !listed.Stamped"),
 	never("the answer check", "coder/keys.go",
-		"created.Name != name || !created.valid() || !keyPattern.MatchString(string(created.Value)) || !created.Matches(created.Value)"),
+		"created.Name != name || !created.valid() || !LooksLikeKey(created.Value) || !created.Matches(created.Value)"),
 	{"the kill switch", "lifecycle/account.go", "d.status.KillSwitchGeneration = d.Object.Generation", ""},
 	never("allowKeys", "lifecycle/obstacles.go", "!d.ControlPlane.AllowKeys"),
 	{"adoption after a crash", "lifecycle/account.go", "if held == nil || !held.Intact ||", "if d.Memory.Attempt == nil || held == nil || !held.Intact ||"},

@@ -13,6 +13,7 @@ import (
 	"coder-key-operator/internal/condition"
 	"coder-key-operator/internal/controller"
 	"coder-key-operator/internal/keyname"
+	"coder-key-operator/internal/timing"
 	"coder-key-operator/test/codersim"
 	"coder-key-operator/test/simulation/memkube"
 )
@@ -61,6 +62,8 @@ type objectFacts struct {
 	formerStatus v1alpha1.CoderAIGatewayKeyStatus
 	revokedBelow int64
 	everRetained bool
+	// retainedTooLate is true if its deletion has been under Revoke, so that a delete may be on its way.
+	retainedTooLate bool
 	// needsListAfter is the latest spec change or marker. No earlier list rules out the kill switch.
 	needsListAfter int
 	specChangedAt  int
@@ -83,12 +86,16 @@ type keyFacts struct {
 	object *objectFacts
 	serial int64
 	alive  bool
-	// replaced is when the operator wrote its successor to the Secret.
-	replaced                      time.Time
+	// replaced is when the operator wrote its successor to the Secret. A person can put it back, to be replaced again.
+	replaced, firstReplaced       time.Time
 	storedAt, killedAt, deletedAt int
 	// seenInUse is true if a gateway was connected with it while a list was served.
 	seenInUse                 bool
 	reachedSecret, wasCurrent bool
+}
+
+func (k *keyFacts) replace(now time.Time) {
+	k.replaced, k.firstReplaced = now, timing.Earliest(k.firstReplaced, now)
 }
 
 type tokenFacts struct {
@@ -167,6 +174,7 @@ func (w *world) observeKey(before, after *key) {
 		w.objects[after.UID] = o
 	}
 	o.latest, o.revokedBelow = after, max(o.revokedBelow, after.Spec.Rotation.RevokeBelowSerial)
+	o.retainedTooLate = o.retainedTooLate || (after.DeletionTimestamp != nil && after.Spec.DeletionPolicy != v1alpha1.DeletionPolicyRetain)
 	o.everRetained = o.everRetained || after.Spec.DeletionPolicy == v1alpha1.DeletionPolicyRetain
 	if before == nil || before.Generation != after.Generation {
 		o.needsListAfter, o.specChangedAt = w.step, w.step
@@ -184,7 +192,7 @@ func (w *world) observeKey(before, after *key) {
 		w.checkMarker(o, before, after)
 		w.checkKeyIsNeeded(o, after)
 		firstAt := cmp.Or(w.markers[marker.Name].firstAt, w.step)
-		w.markers[marker.Name], w.actor.marker = markerFacts{w.step, firstAt, w.now, o, marker.Serial}, marker.Name
+		w.markers[marker.Name], w.actor.marker = markerFacts{w.step, firstAt, marker.CreateAttemptTime.Time, o, marker.Serial}, marker.Name
 		o.needsListAfter, o.formerStatus = w.step, before.Status
 	}
 	if reason := condition.Of(after.Status.Conditions).Reason; reason != condition.Of(before.Status.Conditions).Reason {
@@ -204,9 +212,9 @@ func (w *world) observeSecret(before, after *corev1.Secret, name string) {
 	}
 	w.formerSecrets[name], written.reachedSecret, written.storedAt = before, true, w.step
 	if held := w.keysByValue[valueOf(before, v1alpha1.KeyData)]; held != nil {
-		held.replaced = w.now
+		held.replace(w.now)
 	}
 	if current := written.object.latest.Status.CurrentKey; current != nil && w.keysByID[current.ID] != nil {
-		w.keysByID[current.ID].replaced = w.now
+		w.keysByID[current.ID].replace(w.now)
 	}
 }

@@ -67,6 +67,11 @@ func (w *world) setStatus(name string, status func(*objectFacts) v1alpha1.CoderA
 		facts, next := w.objects[object.UID], memkube.Clone(object)
 		facts.amnesiaAt, next.Status = w.step, status(facts)
 		_, _ = w.api.UpdateStatus(next)
+		for _, key := range w.keys {
+			if key.object == facts {
+				key.replaced = key.firstReplaced // Only status knew of a second grace period.
+			}
+		}
 	}
 }
 

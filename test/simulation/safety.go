@@ -49,7 +49,7 @@ func (w *world) checkKeyDelete(key *keyFacts) {
 		w.violate("P3", "key %s is not ours, and is deleted", key.Name)
 		return
 	}
-	if w.isRetained(key) && o.amnesiaAt < w.markers[key.Name].at && !w.changedSinceRead(o) && w.value(o.secretName, v1alpha1.KeyData) == key.Secret {
+	if w.isRetained(key) && !o.retainedTooLate && o.amnesiaAt < w.markers[key.Name].at && !w.changedSinceRead(o) && w.value(o.secretName, v1alpha1.KeyData) == key.Secret {
 		w.violate("P1", "key %s is retained, and is deleted", key.Name)
 	}
 	if w.isOrdered(key) {

@@ -60,7 +60,8 @@ func (p *pass) report(ctx context.Context) error {
 }
 
 func (p *pass) missingMessage() string {
-	return fmt.Sprintf(`Secret %s does not exist. Create it with the data keys "url" and "token", or run `+"`coder-keys connect`.", p.object.Spec.ConnectionSecretName)
+	return fmt.Sprintf(`Secret %s does not exist. Create it with the data keys "url" and "token", or run `+"`coder-keys connect -n %s`.",
+		p.object.Spec.ConnectionSecretName, p.object.Namespace)
 }
 
 // conclude puts what is wrong with the supplied connection before what is wrong with the one in use:
