@@ -1055,13 +1055,6 @@ rules:
     - list
     - watch
   - apiGroups:
-    - ""
-    resources:
-    - events
-    verbs:
-    - create
-    - patch
-  - apiGroups:
     - coordination.k8s.io
     resources:
     - leases

@@ -10,7 +10,6 @@ import (
 	"coder-key-operator/internal/condition"
 	"coder-key-operator/internal/controller"
 	"coder-key-operator/internal/keyname"
-	"coder-key-operator/internal/lifecycle"
 )
 
 // View is a connection at one moment. Its parts belong together: the list is of the deployment that the client reaches.
@@ -41,7 +40,10 @@ type Connection struct {
 	awaiting map[controller.Target]struct{}
 	schedule schedule
 	pacer    pacer
-	lanes    [lifecycle.Lanes]lane
+	// creating counts the paced turns taken, and paced waits for the rate limit.
+	creating int
+	paced    line
+	server   *server
 	// lastCreated is the ID of the latest key created through this connection.
 	lastCreated string
 }
@@ -107,6 +109,9 @@ func (c *Connection) AwaitList(target controller.Target, seen *KeyList, fresh bo
 func (c *Connection) reset(client *coder.Client, problem condition.Verdict) {
 	c.view = View{Client: client, Problem: problem}
 	c.schedule, c.pacer, c.lastCreated = schedule{}, pacer{}, ""
+	if client != nil {
+		c.server = c.registry.serverAt(client.Endpoint().URL)
+	}
 	c.wakeObjects()
 	c.wakeAwaiting()
 }

@@ -56,7 +56,7 @@ func (c *Connection) poll(ctx context.Context) time.Time {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	nextTurn := c.dispatch()
+	nextTurn := c.dispatch(c.server)
 	if c.view.Client == nil {
 		return time.Time{}
 	}

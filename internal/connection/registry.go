@@ -23,6 +23,8 @@ type Registry struct {
 	now   func() time.Time
 	wake  controller.Wake
 	ticks atomic.Uint64
+	// servers holds a *server for each URL.
+	servers sync.Map
 
 	mu     sync.Mutex
 	byName map[types.NamespacedName]*Connection
@@ -44,11 +46,18 @@ func (r *Registry) For(controlPlane types.NamespacedName) *Connection {
 		r.byName[controlPlane] = &Connection{
 			registry: r,
 			name:     controlPlane,
+			server:   &server{},
 			objects:  map[types.NamespacedName]keyname.Owner{},
 			awaiting: map[controller.Target]struct{}{},
 		}
 	}
 	return r.byName[controlPlane]
+}
+
+func (r *Registry) serverAt(url string) *server {
+	stored, _ := r.servers.LoadOrStore(url, &server{})
+	s, _ := stored.(*server)
+	return s
 }
 
 // All returns every connection, in order of name.

@@ -2,6 +2,7 @@ package connection
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"coder-key-operator/internal/coder"
@@ -13,41 +14,76 @@ import (
 // laneWidth bounds the calls in flight in each lane, and so the workers that one slow Coder can hold.
 const laneWidth = 24
 
-// lane admits callers, and remembers in order those it turned away.
-type lane struct {
-	inFlight int
-	queue    []controller.Target
-	queued   map[controller.Target]bool
+// line remembers, in order, those who were turned away.
+type line struct {
+	targets []controller.Target
+	queued  map[controller.Target]bool
+}
+
+// join reports whether the target is the first in line.
+func (l *line) join(target controller.Target) (first bool) {
+	if l.queued[target] {
+		return false
+	}
+	if l.queued == nil {
+		l.queued = map[controller.Target]bool{}
+	}
+	l.queued[target], l.targets = true, append(l.targets, target)
+	return len(l.targets) == 1
+}
+
+// call wakes up to n, and reports whether any are left.
+func (l *line) call(n int, wake controller.Wake) (left bool) {
+	for ; n > 0 && len(l.targets) > 0; n-- {
+		wake(l.targets[0])
+		delete(l.queued, l.targets[0])
+		l.targets = l.targets[1:]
+	}
+	if len(l.targets) == 0 {
+		*l = line{}
+	}
+	return len(l.targets) > 0
+}
+
+// server holds the lanes to one URL. Every namespace has its own control plane, so many may share one Coder.
+type server struct {
+	mu       sync.Mutex
+	inFlight [lifecycle.Lanes]int
+	waiting  [lifecycle.Lanes]line
 }
 
 // Turn is the right to call Coder in one lane. It must be ended.
 type Turn struct {
 	connection *Connection
+	server     *server
 	lane       lifecycle.Lane
 }
 
-// TakeTurn returns nil if the lane has no room. The target is then woken when it has.
-func (c *Connection) TakeTurn(target controller.Target, which lifecycle.Lane) *Turn {
+// TakeTurn returns nil if the rate limit or the lane has no room. The target is then woken when it has.
+func (c *Connection) TakeTurn(target controller.Target, lane lifecycle.Lane) *Turn {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	l := &c.lanes[which]
-	if room, _ := c.room(which); room > 0 {
-		l.inFlight++
-		if which == lifecycle.Paced {
-			c.pacer.lastCreate = c.registry.now()
+	s, now := c.server, c.registry.now()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	var waitIn *line
+	if room, _ := c.pacer.room(c.creating, now); lane == lifecycle.Paced && room == 0 {
+		waitIn = &c.paced
+	} else if s.inFlight[lane] >= laneWidth {
+		waitIn = &s.waiting[lane]
+	}
+	if waitIn != nil {
+		if waitIn.join(target) {
+			c.wakeLister() // Its loop is the line's timer.
 		}
-		return &Turn{c, which}
+		return nil
 	}
-	if l.queued == nil {
-		l.queued = map[controller.Target]bool{}
+	if s.inFlight[lane]++; lane == lifecycle.Paced {
+		c.creating++
+		c.pacer.lastCreate = now
 	}
-	if !l.queued[target] {
-		l.queued[target], l.queue = true, append(l.queue, target)
-		if len(l.queue) == 1 {
-			c.wakeLister() // Its loop is the queue's timer.
-		}
-	}
-	return nil
+	return &Turn{c, s, lane}
 }
 
 // CreateKey creates a key, and learns from the answer how much of the rate limit is left.
@@ -67,36 +103,32 @@ func (t *Turn) CreateKey(ctx context.Context, client *coder.Client, name string)
 
 // End gives the turn to the next in line.
 func (t *Turn) End() {
+	t.server.mu.Lock()
+	t.server.inFlight[t.lane]--
+	t.server.mu.Unlock()
+
 	c := t.connection
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.lanes[t.lane].inFlight--
-	c.dispatch()
-}
-
-func (c *Connection) room(which lifecycle.Lane) (calls int, next time.Time) {
-	inFlight := c.lanes[which].inFlight
-	if which == lifecycle.Urgent {
-		return laneWidth - inFlight, time.Time{}
+	if t.lane == lifecycle.Paced {
+		c.creating--
 	}
-	calls, next = c.pacer.room(inFlight, c.registry.now())
-	return min(calls, laneWidth-inFlight), next
+	c.dispatch(t.server)
 }
 
 // dispatch wakes as many as there is room for, and returns when to look again. It looks again even after
 // waking some, because those may no longer want their turn.
-func (c *Connection) dispatch() (next time.Time) {
-	for which := range lifecycle.Lanes {
-		l := &c.lanes[which]
-		room, opens := c.room(which)
-		for ; room > 0 && len(l.queue) > 0; room-- {
-			c.registry.wake(l.queue[0])
-			delete(l.queued, l.queue[0])
-			l.queue = l.queue[1:]
-		}
-		if len(l.queue) > 0 {
-			next = timing.Earliest(next, opens, c.registry.now().Add(time.Second))
-		}
+func (c *Connection) dispatch(s *server) time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := c.registry.now()
+	room, opens := c.pacer.room(c.creating, now)
+	left := c.paced.call(min(room, laneWidth), c.registry.wake)
+	for lane := range lifecycle.Lanes {
+		left = s.waiting[lane].call(laneWidth-s.inFlight[lane], c.registry.wake) || left
 	}
-	return next
+	if !left {
+		return time.Time{}
+	}
+	return timing.Earliest(opens, now.Add(time.Second))
 }

@@ -18,7 +18,7 @@ import (
 const (
 	// maxEventNote is the API server's limit, in bytes.
 	maxEventNote = 1024
-	maxQueued    = 1 << 15
+	maxQueued    = 1 << 14
 	// drainTimeout is how long shutdown waits for queued Events.
 	drainTimeout = 2 * time.Second
 )

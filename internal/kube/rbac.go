@@ -13,4 +13,3 @@ package kube
 // In its own namespace, for cleanup records and leader election:
 // +kubebuilder:rbac:namespace=coder-keys,groups="",resources=configmaps,verbs=list;watch;create;delete
 // +kubebuilder:rbac:namespace=coder-keys,groups=coordination.k8s.io,resources=leases,verbs=get;create;update
-// +kubebuilder:rbac:namespace=coder-keys,groups="",resources=events,verbs=create;patch

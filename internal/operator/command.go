@@ -53,7 +53,7 @@ func NewCommand() *cobra.Command {
 			}
 			if os.Getenv("GOGC") == "" {
 				// The heap is small, so collecting it three times as often costs little and saves a quarter of the memory.
-				debug.SetGCPercent(35)
+				debug.SetGCPercent(33)
 			}
 			return Run(command.Context(), config, options)
 		},

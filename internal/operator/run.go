@@ -16,11 +16,11 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -81,7 +81,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err := errors.Join(v1alpha1.AddToScheme(scheme), corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme), eventsv1.AddToScheme(scheme)); err != nil {
 		return err
 	}
-	mgr, err := manager.New(config, managerOptions(scheme, options))
+	mgr, err := newManager(config, scheme, options)
 	if err != nil {
 		return fmt.Errorf("setting up: %w", err)
 	}
@@ -123,52 +123,36 @@ func instance() string {
 	return cmp.Or(host, v1alpha1.Manager)
 }
 
-func managerOptions(scheme *runtime.Scheme, options Options) manager.Options {
+func newManager(config *rest.Config, scheme *runtime.Scheme, options Options) (manager.Manager, error) {
 	metricsOptions := metricsserver.Options{BindAddress: options.MetricsAddress, SecureServing: options.MetricsSecure}
 	if options.MetricsSecure {
 		metricsOptions.FilterProvider = filters.WithAuthenticationAndAuthorization
 	}
 	lease := cmp.Or(options.LeaseDuration, defaultLeaseDuration)
-	return manager.Options{
-		Scheme:                        scheme,
-		Logger:                        options.Logger,
-		Cache:                         CacheOptions(options),
-		Metrics:                       metricsOptions,
-		HealthProbeBindAddress:        options.ProbeAddress,
-		PprofBindAddress:              options.PprofAddress,
-		LeaderElection:                options.LeaderElect,
-		LeaderElectionID:              v1alpha1.Manager,
-		LeaderElectionNamespace:       options.Namespace,
-		LeaderElectionReleaseOnCancel: true,
-		LeaseDuration:                 &lease,
-		RenewDeadline:                 new(lease * 2 / 3),
-		RetryPeriod:                   new(lease * 2 / 15),
-		GracefulShutdownTimeout:       new(shutdownTimeout),
+	renewDeadline := lease * 2 / 3
+	// The manager's own lock would also write Events, which takes a permission for nothing that the lease does not say.
+	identity := resourcelock.ResourceLockConfig{Identity: instance() + "_" + string(uuid.NewUUID())}
+	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, options.Namespace, v1alpha1.Manager, identity, config, renewDeadline)
+	if err != nil {
+		return nil, err
 	}
-}
+	return manager.New(config, manager.Options{
+		Scheme:                  scheme,
+		Logger:                  options.Logger,
+		Cache:                   CacheOptions(options),
+		Metrics:                 metricsOptions,
+		HealthProbeBindAddress:  options.ProbeAddress,
+		PprofBindAddress:        options.PprofAddress,
+		GracefulShutdownTimeout: new(shutdownTimeout),
 
-// CacheOptions keep the cache to our own objects, so that memory does not grow with the rest of the cluster.
-func CacheOptions(options Options) cache.Options {
-	var namespaces map[string]cache.Config
-	if len(options.WatchNamespaces) > 0 {
-		namespaces = map[string]cache.Config{}
-	}
-	for _, namespace := range options.WatchNamespaces {
-		namespaces[namespace] = cache.Config{}
-	}
-	return cache.Options{
-		DefaultNamespaces:            namespaces,
-		DefaultTransform:             cache.TransformStripManagedFields(),
-		DefaultUnsafeDisableDeepCopy: new(true),
-		ReaderFailOnMissingInformer:  true,
-		ByObject: map[client.Object]cache.ByObject{
-			&corev1.Secret{}: {Label: labels.SelectorFromSet(labels.Set{v1alpha1.ManagedByLabel: v1alpha1.Manager})},
-			&corev1.ConfigMap{}: {
-				Label:      labels.SelectorFromSet(labels.Set{v1alpha1.CleanupRecordLabel: "true"}),
-				Namespaces: map[string]cache.Config{options.Namespace: {}},
-			},
-		},
-	}
+		LeaderElection:                      options.LeaderElect,
+		LeaderElectionID:                    v1alpha1.Manager,
+		LeaderElectionResourceLockInterface: lock,
+		LeaderElectionReleaseOnCancel:       true,
+		LeaseDuration:                       &lease,
+		RenewDeadline:                       &renewDeadline,
+		RetryPeriod:                         new(renewDeadline / 5),
+	})
 }
 
 // addProbes makes a replica ready when its cache is. Coder has no say: restarting would not bring it back.

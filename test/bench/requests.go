@@ -138,7 +138,8 @@ func (b *bench) takeOver(t *tenant, what string, replace func()) {
 
 	seen := t.trafficSince(begun).without(func(r cluster.Request) bool { return strings.HasPrefix(r.Object.Name, probe[0].Name) })
 	log.Print("API requests: ", seen)
-	writes, creates := len(seen.writes()), t.coder.Count(codersim.CreateKey)-createsBefore-len(probe)
+	// The audit log has no name for the probe's Event, because the API server makes it up.
+	writes, creates := len(seen.writes())-len(probe), t.coder.Count(codersim.CreateKey)-createsBefore-len(probe)
 	b.report(result{
 		"restart", fmt.Sprintf("%s with %d keys", what, b.keys),
 		fmt.Sprintf("%d writes, %d creates, serving %s after winning the lease", writes, creates, short(serving)),

@@ -80,7 +80,7 @@ func (b *bench) unrelatedObjects() {
 		return sample(3, func(int) mebibytes {
 			s.operator.shutDown()
 			s.operator = s.startOperator()
-			return s.operator.measure(name, func() { t.rotate(t.populate(1)) }).after
+			return s.operator.measure(name, func() { t.rotate(t.populate(1)) }).peak
 		})
 	}
 	before := memory("unrelated-none", apart)

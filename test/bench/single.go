@@ -66,7 +66,7 @@ func (b *bench) hangingCoder(healthy *tenant) {
 	oneKey := func(int) time.Duration { return healthy.apply(healthy.newObjects(1)).inSecret }
 	usual := sample(b.samples, oneKey)
 
-	hanging := healthy.newTenant(shape{})
+	hanging := healthy.newTenant(shape{namespaces: 4})
 	var createHangs atomic.Bool
 	hanging.coder.InjectFunc(func(request codersim.Request) codersim.Fault {
 		if request.Call == codersim.CreateKey {

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// grace is the shortest that the API allows, so that some keys reach its end.
+	// grace is the shortest that the API allows. Few keys, if any, reach its end within a run.
 	grace = 10 * time.Minute
 	// watchLag is how late the ledger may hear that a key was replaced.
 	watchLag    = 5 * time.Second

@@ -3,10 +3,12 @@
 package chaos
 
 import (
+	"errors"
 	"io"
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
@@ -61,9 +63,22 @@ func (r *replicas) replaceExited() {
 			if !pod.deposed {
 				r.counts["exits with no strike"]++ // On a busy machine, a leader can miss so short a lease.
 			}
+			r.checkExit(pod)
 			r.pods[i] = r.start()
 		default:
 		}
+	}
+}
+
+// checkExit allows two ends: our signal, and the loss of the lease.
+func (r *replicas) checkExit(pod *pod) {
+	exit, _ := errors.AsType[*exec.ExitError](pod.Wait())
+	if exit != nil && !exit.Exited() {
+		return
+	}
+	r.counts["exits on a lost lease"]++
+	if exit == nil || exit.ExitCode() != 1 || strings.Count(r.env.Logs(), "error: leader election lost") < r.counts["exits on a lost lease"] {
+		r.t.Fatalf("a replica ended, and not for a lost lease: %v", exit)
 	}
 }
 

@@ -42,7 +42,7 @@ type memory struct {
 // Loop returns the loop for cleanup records. It costs no request while it waits: it reads the lists that are made anyway.
 func Loop(cluster Cluster, connections *connection.Registry, now func() time.Time) controller.Loop {
 	r := &reconciler{cluster: cluster, connections: connections, now: now}
-	return controller.Loop{Name: controller.CleanupRecords, Workers: 32, Reconcile: r.reconcile, Affected: affected}
+	return controller.Loop{Name: controller.CleanupRecords, Workers: 8, Reconcile: r.reconcile, Affected: affected}
 }
 
 func affected(_ context.Context, before, after client.Object) []types.NamespacedName {

@@ -59,7 +59,7 @@ type memory struct {
 // Loop returns the loop for CoderAIGatewayKey objects.
 func Loop(cluster Cluster, connections *connection.Registry, now func() time.Time, recordNamespace string) controller.Loop {
 	r := &reconciler{cluster: cluster, connections: connections, now: now, recordNamespace: recordNamespace}
-	// More than the two lanes of a control plane whose Coder hangs can hold.
+	// More than the two lanes of a Coder that hangs can hold.
 	return controller.Loop{Name: controller.GatewayKeys, Workers: 64, Reconcile: r.reconcile, Affected: r.affected}
 }
 
