@@ -82,7 +82,7 @@ func (d *decision) waitsToRetry() bool {
 		return false
 	}
 	awaitsSweep := retry.Refusals == 0 && d.status.ConsecutiveIssueFailures >= sweepAfterFailures
-	if d.reached(retry.Time.Time) && (!awaitsSweep || (d.hasListSince(d.settleEnd()) && len(d.orphans) == 0)) {
+	if d.reached(retry.Time.Time) && (!awaitsSweep || (d.reached(d.settleEnd()) && d.hasListSince(d.settleEnd()) && len(d.orphans) == 0)) {
 		return false
 	}
 	d.report(retry.Reason, "%s", retry.Message)
