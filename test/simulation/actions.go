@@ -123,6 +123,11 @@ var incidents = []*action{
 		w.create(newControlPlane())
 	}},
 	{"connect to another Coder", People, false, func(w *world, _ string) { w.supply(w.coders[1]) }},
+	{"put the previous connection Secret back", People, false, func(w *world, _ string) {
+		if w.formerConnection != nil {
+			w.setConnection(w.formerConnection)
+		}
+	}},
 	{"delete the connection Secret", People, false, func(w *world, _ string) { w.remove(memkube.Secrets, connectionName) }},
 	{"delete the token Secret", People, false, func(w *world, _ string) { w.remove(memkube.Secrets, tokenSecretName) }},
 	{"delete the token in Coder", People, false, func(w *world, _ string) {

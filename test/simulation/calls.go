@@ -61,6 +61,7 @@ func (w *world) intercept(c call, apply func() error) error {
 	var fault *fault
 	if counts {
 		fault = w.strikeFor(c)
+		t.slot.struck = t.slot.struck || fault != nil
 	}
 	if w.tracing && (counts || fault != nil) {
 		w.tracef("%s %s #%d: %s", t.process.name, t.slot.Loop, len(w.calls), c)
@@ -113,7 +114,7 @@ func (n network) RoundTrip(request *http.Request) (response *http.Response, err 
 		w.checkRequest(c, id)
 		response, err = c.coder.RoundTrip(request) //nolint:bodyclose // The operator's client closes it.
 		if err == nil && response.StatusCode == http.StatusOK && c.isKeys(http.MethodGet) {
-			w.observeList()
+			w.observeList(c.coder)
 		}
 		return err
 	})

@@ -44,10 +44,16 @@ var corners = map[string][]Episode{
 		inUse, {Action: "revoke", Wait: time.Minute, Faults: []Strike{{anywhere, "a proxy answers 404"}}},
 	},
 	"the control plane moves to another Coder": {inUse, {Action: "connect to another Coder", Wait: time.Minute}},
-	"hand-made keys have names like ours":      {issued, {Action: "make keys with names like ours", Wait: 7 * time.Minute}},
-	"keys are forbidden before a trigger":      {issued, {Action: "turn allowKeys off or on", Wait: time.Second}, rotated},
-	"an object is deleted under Retain":        {issued, {Action: "retain"}, {Action: "delete", Wait: time.Minute}},
-	"an object outlasts its control plane":     {issued, {Action: "delete the control plane", Wait: 7 * time.Minute}, {Action: "delete"}},
+	"a move to another Coder is undone": {
+		inUse, {Action: "the token falls due", Wait: time.Minute}, {Action: "connect to another Coder", Wait: time.Minute},
+		{Action: "put the previous connection Secret back", Wait: time.Minute, Faults: []Strike{{anywhere, "Coder applies, and the answer is lost"}}},
+	},
+	"an object is suspended before a trigger":           {issued, {Action: "suspend or resume"}, rotated},
+	"an object loses its status and is deleted at once": {inUse, {Action: "lose the status"}, {Action: "delete", Wait: time.Minute}},
+	"hand-made keys have names like ours":               {issued, {Action: "make keys with names like ours", Wait: 7 * time.Minute}},
+	"keys are forbidden before a trigger":               {issued, {Action: "turn allowKeys off or on", Wait: time.Second}, rotated},
+	"an object is deleted under Retain":                 {issued, {Action: "retain"}, {Action: "delete", Wait: time.Minute}},
+	"an object outlasts its control plane":              {issued, {Action: "delete the control plane", Wait: 7 * time.Minute}, {Action: "delete"}},
 	"a create lands after its object has gone": {
 		{Action: "create", Wait: 20 * time.Second, Faults: []Strike{{0, "Coder applies after the settle window"}}}, {Action: "delete"},
 	},
@@ -55,6 +61,9 @@ var corners = map[string][]Episode{
 
 // regressions once broke a promise.
 var regressions = map[string][]Episode{
+	"a retry that falls due inside a restarted settle window does not ask for list after list": {
+		issued, {Action: "for 3 hours, every create's answer is lost"}, rotated, {Action: "roll the status back", Wait: time.Second},
+	},
 	"a wrong ID that a rolled-back status retires is not reported as deleted": {
 		issued, {Action: "trigger", Faults: []Strike{{0, "Coder answers with another key's ID"}}}, {Action: "trigger"},
 		{Action: "roll the status back", Wait: 20 * time.Second},

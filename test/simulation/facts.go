@@ -1,7 +1,10 @@
 package simulation
 
 import (
+	"bytes"
 	"cmp"
+	"maps"
+	"reflect"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -35,12 +38,14 @@ type facts struct {
 	// confidential holds the start of every key and both parts of every token.
 	confidential []string
 
-	// formerSecrets hold the version before each Secret's latest key, and tamperedAt when a person last changed each.
+	// formerSecrets hold the version before each Secret's latest key, and tamperedAt when a person last tampered with each.
 	formerSecrets   map[string]*corev1.Secret
 	tamperedAt      map[string]int
 	rolled          map[string]bool
 	secretRefusedAt int
 	recordedAt      map[string]int
+	// formerConnection is what the connection Secret held before it was last supplied.
+	formerConnection map[string][]byte
 	// mismatchedAt is when Coder last answered a create with another key, and movedAt when another Coder was first supplied.
 	mismatchedAt, movedAt int
 }
@@ -69,6 +74,9 @@ type objectFacts struct {
 	specChangedAt  int
 	// amnesiaAt is when a person last destroyed its status.
 	amnesiaAt int
+	// lastPassAt is when the task that let it go began, and lastCoder the Coder that this task had to ask, if any.
+	lastPassAt int
+	lastCoder  *deployment
 }
 
 type markerFacts struct {
@@ -89,6 +97,8 @@ type keyFacts struct {
 	// replaced is when the operator wrote its successor to the Secret. A person can put it back, to be replaced again.
 	replaced, firstReplaced       time.Time
 	storedAt, killedAt, deletedAt int
+	// shownAt is the first unspoilt list that showed it since its object's status was last destroyed.
+	shownAt int
 	// seenInUse is true if a gateway was connected with it while a list was served.
 	seenInUse                 bool
 	reachedSecret, wasCurrent bool
@@ -127,10 +137,17 @@ func (w *world) observeCoder(coder *deployment, event codersim.Event) {
 	}
 }
 
-func (w *world) observeList() {
-	w.actor.process.lists = append(w.actor.process.lists, w.step)
+func (w *world) observeList(coder *deployment) {
+	p := w.actor.process
+	p.lists, p.listed = append(p.lists, w.step), coder
 	for _, key := range w.keys {
-		key.seenInUse = key.seenInUse || (key.alive && key.object != nil && w.inUse(key))
+		if !key.alive || key.object == nil {
+			continue
+		}
+		key.seenInUse = key.seenInUse || w.inUse(key)
+		if key.coder == coder && key.shownAt <= key.object.amnesiaAt && !w.actor.slot.struck {
+			key.shownAt = w.step
+		}
 	}
 }
 
@@ -144,9 +161,13 @@ func (w *world) observeChange(change memkube.Change) {
 	switch subject := subject.(type) {
 	case *key:
 		w.observeKey(memkube.As[*key](change.Before), subject)
+		if w.actor != nil && change.After == nil {
+			w.observeLastPass(w.objects[subject.UID])
+		}
 	case *v1alpha1.CoderControlPlane:
-		if w.actor != nil && change.After != nil {
+		if w.actor != nil && change.After != nil && len(subject.Status.Conditions) > 0 {
 			w.checkStatus(subject.Status, subject.Status.Conditions)
+			w.result.Reasons["control plane: "+string(condition.Of(subject.Status.Conditions).Reason)]++
 		}
 	case *corev1.Secret:
 		w.observeSecret(memkube.As[*corev1.Secret](change.Before), memkube.As[*corev1.Secret](change.After), subject.Name)
@@ -200,9 +221,24 @@ func (w *world) observeKey(before, after *key) {
 	}
 }
 
+func (w *world) observeLastPass(o *objectFacts) {
+	o.lastPassAt = w.actor.begunAt
+	if controlPlane := w.actor.controlPlane(); controlPlane != nil && controlPlane.DeletionTimestamp == nil {
+		o.lastCoder = w.actor.process.listed
+	}
+}
+
+// isTampering is false for a change that leaves all that the operator relies on, as a new label does.
+func isTampering(before, after *corev1.Secret) bool {
+	return before == nil || after == nil || !maps.EqualFunc(before.Data, after.Data, bytes.Equal) || !maps.Equal(before.Annotations, after.Annotations) ||
+		!reflect.DeepEqual(before.OwnerReferences, after.OwnerReferences) || !before.DeletionTimestamp.Equal(after.DeletionTimestamp)
+}
+
 func (w *world) observeSecret(before, after *corev1.Secret, name string) {
 	if w.actor == nil {
-		w.tamperedAt[name] = w.step
+		if isTampering(before, after) {
+			w.tamperedAt[name] = w.step
+		}
 		return
 	}
 	w.checkSecretWrite(before, after)

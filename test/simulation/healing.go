@@ -3,6 +3,7 @@ package simulation
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,7 +22,8 @@ import (
 // and a cleanup record's day, with room to spare.
 var settling = []time.Duration{0, 20 * time.Second, 6 * time.Minute, 65 * time.Minute, 65 * time.Minute, day, 10 * time.Minute, 2 * time.Hour, day, 2 * time.Hour, 5 * time.Hour}
 
-const quietFor = 30 * time.Second
+// quietFor outlasts every retry but the hourly one. If a true deadline falls within it, the next look decides.
+const quietFor = 10 * time.Minute
 
 func (w *world) healAndSettle() {
 	w.episode.Faults = nil
@@ -152,8 +154,9 @@ func (w *world) objectAtRest(object *key, reachable *deployment) error {
 func (w *world) mayRemain(key, held *keyFacts) bool {
 	object := key.object.latest
 	current := object.Status.CurrentKey != nil && object.Status.CurrentKey.Name == key.Name
+	retiring := slices.ContainsFunc(object.Status.RetiringKeys, func(r v1alpha1.CoderAIGatewayKeyRetiring) bool { return r.Name == key.Name })
 	return key.serial >= max(object.Spec.Rotation.RevokeBelowSerial, object.Status.RevokedBelowSerial) &&
-		(current || key == held || (object.Spec.Suspend && len(object.Status.RetiringKeys) > 0))
+		(current || key == held || (object.Spec.Suspend && retiring))
 }
 
 // isTruthful reports whether an object may rest for a reason.

@@ -54,11 +54,17 @@ func (w *world) supply(coder *deployment) {
 		w.movedAt = w.step
 	}
 	token := coder.AddToken("admin", "supplied-"+strconv.Itoa(len(w.tokensByValue)), codersim.DefaultTokenLifetime)
-	data := map[string][]byte{v1alpha1.URLData: []byte(coder.url()), v1alpha1.TokenData: []byte(token.Value)}
+	w.setConnection(map[string][]byte{v1alpha1.URLData: []byte(coder.url()), v1alpha1.TokenData: []byte(token.Value)})
+}
+
+func (w *world) setConnection(data map[string][]byte) {
+	if former := w.secret(connectionName); former != nil {
+		w.formerConnection = former.Data
+	}
 	w.create(&corev1.Secret{ObjectMeta: objectMeta(connectionName), Data: data})
 	edit(w, w.secret(connectionName), func(s *corev1.Secret) { s.Data = data })
 	edit(w, w.controlPlane(), func(c *v1alpha1.CoderControlPlane) {
-		metav1.SetMetaDataAnnotation(&c.ObjectMeta, "connected", token.Name)
+		metav1.SetMetaDataAnnotation(&c.ObjectMeta, "connected", strconv.Itoa(w.changes))
 	})
 }
 

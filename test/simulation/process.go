@@ -12,6 +12,7 @@ import (
 	"github.com/go-logr/logr/funcr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/controller"
 	"coder-key-operator/internal/controller/loops"
@@ -30,8 +31,12 @@ type process struct {
 	// frozen says until when each kind's watch delivers nothing.
 	frozen       [memkube.Workloads]time.Time
 	paused, dead bool
-	// lists are the steps at which Coder served it a key list.
-	lists []int
+	// lists are the steps at which Coder served it a key list, and listed is the Coder that served the last.
+	lists  []int
+	listed *deployment
+	// controlPlane is the one in its cache, since the step controlPlaneAt.
+	controlPlane   *v1alpha1.CoderControlPlane
+	controlPlaneAt int
 }
 
 // slot is one target in a work queue.
@@ -43,6 +48,8 @@ type slot struct {
 	distant  bool
 	failures int
 	task     *task
+	// struck is true if a fault hit its latest pass, so that the next is a retry.
+	struck bool
 }
 
 // task is one reconcile in progress.
@@ -50,7 +57,8 @@ type task struct {
 	process *process
 	slot    *slot
 	worker  *worker
-	// routine is true if only its alarm started it.
+	begunAt int
+	// routine is true if it is a poll: only its alarm started it, and it retries nothing.
 	routine    bool
 	sleepUntil time.Time
 	done       bool
@@ -58,6 +66,14 @@ type task struct {
 	// marker is the last one that it stored, and secretRead the step at which it last saw the Secret live.
 	marker     string
 	secretRead int
+}
+
+// controlPlane returns the one that the cache has shown since before the task began, or nil.
+func (t *task) controlPlane() *v1alpha1.CoderControlPlane {
+	if t.process.controlPlaneAt >= t.begunAt {
+		return nil
+	}
+	return t.process.controlPlane
 }
 
 // startProcess starts an operator whose first view of each kind lacks the latest changes.
@@ -80,7 +96,7 @@ func (w *world) startProcess(behind int) {
 	}
 	for kind := range memkube.Workloads {
 		for _, object := range p.cache.List(kind) {
-			p.notify(memkube.Change{After: object})
+			p.notify(memkube.Change{After: object}, w.step)
 		}
 	}
 	w.processes, w.lastActivity = append(w.processes, p), w.now
@@ -109,7 +125,10 @@ func (w *world) elect(wait time.Duration, behind int) {
 	})
 }
 
-func (p *process) notify(change memkube.Change) {
+func (p *process) notify(change memkube.Change, step int) {
+	if memkube.KindOf(controller.Subject(change.Before, change.After)) == memkube.ControlPlanes {
+		p.controlPlane, p.controlPlaneAt = memkube.As[*v1alpha1.CoderControlPlane](change.After), step
+	}
 	for _, loop := range p.loops {
 		if loop.Affected != nil {
 			for _, name := range loop.Affected(p.ctx, change.Before, change.After) {

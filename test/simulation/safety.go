@@ -136,7 +136,18 @@ func (w *world) isExcused(key *keyFacts) bool {
 	o := key.object
 	retains := o.latest.Spec.DeletionPolicy == v1alpha1.DeletionPolicyRetain && o.latest.DeletionTimestamp != nil
 	return w.abandoned[ownerOf(o.latest)] || w.isRetained(key) || (retains && key.wasHeldInDeletion()) ||
-		(o.amnesiaAt > w.markers[key.Name].firstAt && (w.gone[o.latest.UID] || key.coder.DeploymentID() != o.latest.Status.DeploymentID))
+		(o.amnesiaAt > w.markers[key.Name].firstAt && !w.isRediscovered(key))
+}
+
+// isRediscovered reports whether the operator had the means to know of a key again after a person destroyed status.
+func (w *world) isRediscovered(key *keyFacts) bool {
+	o := key.object
+	named := key.coder.DeploymentID() == o.latest.Status.DeploymentID
+	if !w.gone[o.latest.UID] {
+		return named
+	}
+	shown := key.shownAt > o.amnesiaAt && key.shownAt < o.lastPassAt
+	return shown && (named || (o.latest.Status.DeploymentID == "" && o.lastCoder == key.coder))
 }
 
 // wasHeldInDeletion covers a key that was adopted in the pass that let its object go, and so never stored as current.

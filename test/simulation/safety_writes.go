@@ -75,6 +75,7 @@ func (w *world) checkMarker(o *objectFacts, before, after *key) {
 	if before.Status.KillSwitchGeneration == after.Generation || before.Status.AnswerMismatchGeneration == after.Generation {
 		w.violate("P4", "%s is requested under a stall", name)
 	}
+	w.checkCreateIsAllowed(o, after)
 
 	current := after.Status.CurrentKey
 	if current != nil && current.DeploymentID != after.Status.DeploymentID && o.specChangedAt < w.movedAt && o.amnesiaAt == 0 {
@@ -89,6 +90,17 @@ func (w *world) checkMarker(o *objectFacts, before, after *key) {
 	lifted := before.Status.CurrentKey != nil && before.Status.CurrentKey.Revoked && o.specChangedAt > killedAt
 	if killedAt > 0 && !lifted && !slices.ContainsFunc(w.actor.process.lists, func(at int) bool { return at > o.needsListAfter && at <= killedAt }) {
 		w.violate("P4", "%s is requested although a person deleted %s", name, current.Name)
+	}
+}
+
+// checkCreateIsAllowed holds unless a person has said no. Only the replacement of a stolen key overrides a suspension.
+func (w *world) checkCreateIsAllowed(o *objectFacts, after *key) {
+	name, current := after.Status.PendingKey.Name, after.Status.CurrentKey
+	if after.Spec.Suspend && (current == nil || current.Serial >= o.revokedBelow) {
+		w.violate("P4", "%s is requested for a suspended object", name)
+	}
+	if controlPlane := w.actor.controlPlane(); controlPlane != nil && !controlPlane.Spec.AIGateway.AllowKeys {
+		w.violate("P4", "%s is requested although allowKeys is false", name)
 	}
 }
 

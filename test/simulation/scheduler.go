@@ -84,13 +84,13 @@ func (w *world) make(m move) {
 	s := m.slot
 	if s == nil {
 		if change, seen := m.process.cache.Advance(m.kind); seen {
-			m.process.notify(change)
+			m.process.notify(change, w.step)
 		}
 		return
 	}
 	if s.task == nil {
-		s.task = &task{process: m.process, slot: s, worker: w.takeWorker(), routine: !s.queued && !s.distant && s.failures == 0}
-		s.task.worker.task, s.queued, s.alarm = s.task, false, time.Time{}
+		s.task = &task{process: m.process, slot: s, worker: w.takeWorker(), begunAt: w.step, routine: !s.queued && !s.distant && !s.struck && s.failures == 0}
+		s.task.worker.task, s.queued, s.struck, s.alarm = s.task, false, false, time.Time{}
 	}
 	w.actor = s.task
 	s.task.worker.resume()

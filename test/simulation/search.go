@@ -145,8 +145,8 @@ func (r *Report) Search(histories iter.Seq[History]) {
 
 func (r *Report) add(history History, result Result) {
 	r.Histories++
-	for name := range result.Faults {
-		r.Faults[name]++
+	for name, count := range result.Faults {
+		r.Faults[name] += min(count, 1)
 	}
 	for reason := range result.Reasons {
 		r.Reasons[reason]++

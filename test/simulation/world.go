@@ -115,9 +115,13 @@ func (w *world) act(action *action) {
 	actor := w.actor
 	w.actor, w.lastActivity = nil, w.now
 	w.step++
-	w.result.Faults[action.name]++
 	w.tracef("** %s (%s)", action.name, w.episode.Object)
+	changes, appointments := w.changes, len(w.agenda)
 	action.do(w, w.episode.Object)
+	// Time passes whatever else happens. Any other action is reached only if it has an effect, now or later.
+	if action.class == Clock || action.name == "wait" || w.changes != changes || len(w.agenda) != appointments {
+		w.result.Faults[action.name]++
+	}
 	w.actor = actor
 }
 
