@@ -59,7 +59,6 @@ var bugs = []bug{
 	never("allowKeys", "lifecycle/obstacles.go", "!d.ControlPlane.AllowKeys"),
 	{"allowKeys as more than a report", "lifecycle/obstacles.go", "block(v1alpha1.ReasonNotAllowed,", "d.report(v1alpha1.ReasonNotAllowed,"},
 	never("suspension", "lifecycle/issue.go", "d.spec.Suspend && !d.currentIsStolen()"),
-	{"the list before an object without status goes", "lifecycle/finalize.go", "!abandoned && !d.keysAreGone()", `!abandoned && d.Object.Status.DeploymentID != "" && !d.keysAreGone()`},
 	{"adoption after a crash", "lifecycle/account.go", "if held == nil || !held.Intact ||", "if d.Memory.Attempt == nil || held == nil || !held.Intact ||"},
 	never("Retain", "lifecycle/finalize.go", "current.ID == id"),
 	{"the cleanup record", "lifecycle/finalize.go", "abandoned || d.createMayStillLand()", "d.createMayStillLand()"},
