@@ -177,7 +177,7 @@ func TestFromTheThirdFailureTheSweepComesFirst(t *testing.T) {
 	}
 	undeletable := func(w *world) {
 		w.orphan()
-		w.Memory.Deletes.Note(identity(19).ID, condition.New(v1alpha1.ReasonCoderUnavailable, "Down."), 0, 1, w.Now)
+		w.Memory.Deletes.Note(ListedKey{Serial: 19, ID: identity(19).ID}, condition.New(v1alpha1.ReasonCoderUnavailable, "Down."), 0, 1, w.Now)
 	}
 	play(t, failed, map[string]scene{
 		"no orphan":                {"create 21 (Trigger)", nothingElse},

@@ -27,14 +27,15 @@ func (d *decision) isHere(key v1alpha1.CoderAIGatewayKeyIdentity) bool {
 // listSpeaksOf reports whether the list is from the key's deployment, and began after this process knew the key.
 // An older list may simply predate the key.
 func (d *decision) listSpeaksOf(key v1alpha1.CoderAIGatewayKeyIdentity, revoked bool) bool {
-	since, known := d.Memory.knownSince(key.ID, revoked)
+	since, known := d.Memory.knownSince(key, revoked)
 	return d.list != nil && d.isHere(key) && known && d.list.Tick > since
 }
 
 // isGone reports whether Coder is known not to have a key. If no list has spoken of the key yet, the object waits
 // for one: a key that is deleted before any list shows it changes nothing that would wake the object.
 func (d *decision) isGone(key v1alpha1.CoderAIGatewayKeyIdentity) bool {
-	if d.Memory.Deletes[key.ID].Gone {
+	// The answer to a create may have given this key the ID of the one that was deleted.
+	if last := d.Memory.Deletes[key.ID]; last.Gone && last.serial == key.Serial {
 		return true
 	}
 	if _, listed := d.find(key.ID); listed {

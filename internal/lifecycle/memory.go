@@ -26,6 +26,7 @@ type Memory struct {
 // knownKey includes revoked, because what a list says about a key counts only if it is newer than what we knew.
 type knownKey struct {
 	id      string
+	serial  int64
 	revoked bool
 	since   Tick
 }
@@ -75,18 +76,18 @@ type RestartProgress struct {
 // Observe brings the memory up to date. It precedes every decision.
 func (m *Memory) Observe(status *v1alpha1.CoderAIGatewayKeyStatus, list *List, tick Tick, now time.Time) {
 	known := make([]knownKey, 0, 1+len(status.RetiringKeys))
-	know := func(id string, revoked bool) {
-		since, ok := m.knownSince(id, revoked)
+	know := func(key v1alpha1.CoderAIGatewayKeyIdentity, revoked bool) {
+		since, ok := m.knownSince(key, revoked)
 		if !ok {
 			since = tick
 		}
-		known = append(known, knownKey{id, revoked, since})
+		known = append(known, knownKey{key.ID, key.Serial, revoked, since})
 	}
 	if current := status.CurrentKey; current != nil {
-		know(current.ID, current.Revoked)
+		know(current.CoderAIGatewayKeyIdentity, current.Revoked)
 	}
 	for _, key := range status.RetiringKeys {
-		know(key.ID, false)
+		know(key.CoderAIGatewayKeyIdentity, false)
 	}
 	m.known = known
 	if list != nil {
@@ -94,9 +95,9 @@ func (m *Memory) Observe(status *v1alpha1.CoderAIGatewayKeyStatus, list *List, t
 	}
 }
 
-func (m *Memory) knownSince(id string, revoked bool) (Tick, bool) {
+func (m *Memory) knownSince(identity v1alpha1.CoderAIGatewayKeyIdentity, revoked bool) (Tick, bool) {
 	for _, key := range m.known {
-		if key.id == id && key.revoked == revoked {
+		if key.id == identity.ID && key.serial == identity.Serial && key.revoked == revoked {
 			return key.since, true
 		}
 	}
@@ -121,18 +122,19 @@ type DeleteResult struct {
 	Problem condition.Verdict
 	RetryAt time.Time
 
+	serial   int64
 	tick     Tick
 	failures int
 }
 
 // Note records an answer. An empty problem means that the key is gone.
-func (d *Deletes) Note(id string, problem condition.Verdict, retryAfter time.Duration, tick Tick, now time.Time) {
+func (d *Deletes) Note(key ListedKey, problem condition.Verdict, retryAfter time.Duration, tick Tick, now time.Time) {
 	if *d == nil {
 		*d = Deletes{}
 	}
-	failures := (*d)[id].failures + 1
+	failures := (*d)[key.ID].failures + 1
 	wait := max(timing.Backoff(failures, time.Minute), retryAfter)
-	(*d)[id] = DeleteResult{Gone: !problem.Exists(), Problem: problem, RetryAt: now.Add(wait), tick: tick, failures: failures}
+	(*d)[key.ID] = DeleteResult{Gone: !problem.Exists(), Problem: problem, RetryAt: now.Add(wait), serial: key.Serial, tick: tick, failures: failures}
 }
 
 // Observe checks the deletes against a list that began after them.

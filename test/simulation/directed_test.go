@@ -61,6 +61,10 @@ var corners = map[string][]Episode{
 
 // regressions once broke a promise.
 var regressions = map[string][]Episode{
+	"a key that was given its predecessor's ID is not reported as deleted with it": {
+		{Action: "create"}, {Action: "connect to another Coder"}, {Action: "rotate daily", Wait: 20 * time.Second},
+		{Action: "revoke", Wait: 20 * time.Second, Faults: []Strike{{0, "Coder answers with another key's ID"}, {anywhere, "delete"}}},
+	},
 	"a retry that falls due inside a restarted settle window does not ask for list after list": {
 		issued, {Action: "for 3 hours, every create's answer is lost"}, rotated, {Action: "roll the status back", Wait: time.Second},
 	},

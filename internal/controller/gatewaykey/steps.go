@@ -166,7 +166,7 @@ func (p *pass) delete(ctx context.Context, step lifecycle.Step) {
 	} else if step.Orphan {
 		p.announce(ctx, lifecycle.Event{Reason: lifecycle.EventOrphanDeleted, Message: fmt.Sprintf("Orphaned key %s is deleted in Coder.", step.Key.Name)})
 	}
-	p.memory.Deletes.Note(step.Key.ID, problem, coder.Classify(err).RetryAfter, p.connections.Tick(), p.now())
+	p.memory.Deletes.Note(step.Key, problem, coder.Classify(err).RetryAfter, p.connections.Tick(), p.now())
 	if p.object.DeletionTimestamp != nil {
 		p.memory.ForgetNeed() // The list that lets the object go must follow its last delete.
 	}
