@@ -21,7 +21,7 @@ const (
 	// pageSize bounds the memory that a namespace of many workloads takes.
 	pageSize = 100
 	// Two lists of the same workloads are at least scanInterval apart, and further if they are long.
-	scanInterval    = 100 * time.Millisecond
+	scanInterval    = 50 * time.Millisecond
 	restPerWorkload = 2 * time.Millisecond
 	maxScanInterval = 500 * time.Millisecond
 )
