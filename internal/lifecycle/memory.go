@@ -104,6 +104,14 @@ func (m *Memory) knownSince(identity v1alpha1.CoderAIGatewayKeyIdentity, revoked
 	return 0, false
 }
 
+// RestartOf returns the progress of a key's round of restarts, or a fresh one if the memory is of another.
+func (m *Memory) RestartOf(serial int64, round int32) *RestartProgress {
+	if m.Restart != nil && m.Restart.Serial == serial && m.Restart.Round == round {
+		return m.Restart
+	}
+	return &RestartProgress{Serial: serial, Round: round}
+}
+
 // NoteNeed carries out the step of that name.
 func (m *Memory) NoteNeed(generation, nextSerial int64, tick Tick) {
 	m.need = &need{generation, nextSerial, tick}

@@ -25,10 +25,7 @@ func (d *decision) restartConsumers() {
 		return
 	}
 
-	progress := d.Memory.Restart
-	if progress == nil || progress.Serial != d.status.CurrentKey.Serial || progress.Round != restart.Round {
-		progress = &RestartProgress{}
-	}
+	progress := d.Memory.RestartOf(d.status.CurrentKey.Serial, restart.Round)
 	restart.Restarted = slices.Compact(slices.Sorted(slices.Values(slices.Concat(restart.Restarted, progress.Restarted))))
 	if progress.Finished {
 		d.finishRestart(restart, progress.Refused)

@@ -42,7 +42,7 @@ func (p *pass) issue(ctx context.Context, lane lifecycle.Lane) {
 	key, err := p.create(ctx, lane, marker.Name, deadline)
 	if err != nil {
 		p.describeFailedCreate(attempt, err)
-		p.done.ObjectLive, p.done.SecretLive = false, false
+		p.expireReads()
 		return
 	}
 	if err := p.writeKey(ctx, marker, key, deadline); err != nil {
@@ -50,7 +50,7 @@ func (p *pass) issue(ctx context.Context, lane lifecycle.Lane) {
 		if controller.Refused(err) {
 			attempt.Outcome, attempt.Message = lifecycle.WriteRefused, err.Error()
 		}
-		p.done.ObjectLive, p.done.SecretLive = false, false // The write may have been applied all the same.
+		p.expireReads() // The write may have been applied all the same.
 		return
 	}
 	// This counts only if the Secret turns out not to hold the key, as when a webhook has rewritten it.

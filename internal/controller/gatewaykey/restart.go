@@ -23,11 +23,8 @@ const quickRetries = 3
 // restart rolls each consumer that has not had this round yet. A failure holds up neither the others nor the key's work.
 func (p *pass) restart(ctx context.Context, status *v1alpha1.CoderAIGatewayKeyStatus) {
 	key, round := status.CurrentKey, status.ConsumerRestart
-	progress := p.memory.Restart
-	if progress == nil || progress.Serial != key.Serial || progress.Round != round.Round {
-		progress = &lifecycle.RestartProgress{Serial: key.Serial, Round: round.Round}
-		p.memory.Restart = progress
-	}
+	progress := p.memory.RestartOf(key.Serial, round.Round)
+	p.memory.Restart = progress
 	progress.Restarted, progress.Refused = slices.Clone(round.Restarted), nil
 	restart := consumers.Restart{SecretName: p.object.Spec.SecretName, KeyName: key.Name, Again: round.Round > 1}
 

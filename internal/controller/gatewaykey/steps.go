@@ -92,6 +92,9 @@ func (p *pass) sawLive(object *v1alpha1.CoderAIGatewayKey) {
 	p.object, p.memory.latest, p.done.ObjectLive = object, object, true
 }
 
+// expireReads makes the next step that needs a live read ask for a new one.
+func (p *pass) expireReads() { p.done.ObjectLive, p.done.SecretLive = false, false }
+
 func (p *pass) announce(ctx context.Context, event lifecycle.Event) {
 	logr.FromContextOrDiscard(ctx).Info(event.Message, "event", event.Reason)
 	p.cluster.Event(p.object, event.Warning, event.Reason, event.Message)
@@ -171,7 +174,7 @@ func (p *pass) delete(ctx context.Context, step lifecycle.Step) {
 		p.memory.ForgetNeed() // The list that lets the object go must follow its last delete.
 	}
 	// Time has passed, and the next delete must not rest on what we read before.
-	p.done.ObjectLive, p.done.SecretLive = false, false
+	p.expireReads()
 }
 
 func (p *pass) explain(err error) condition.Verdict {
