@@ -49,13 +49,34 @@ func parseWindow(spec *v1alpha1.CoderAIGatewayKeyRotationWindow) (*window, error
 	if err != nil {
 		return nil, fmt.Errorf("schedule %q is not a cron line: %s", spec.Schedule, redact.Text(err.Error()))
 	}
-	if schedule.Next(time.Unix(0, 0).In(zone)).IsZero() {
+	if schedule.Next(time.Unix(0, 0).UTC()).IsZero() {
 		return nil, fmt.Errorf("schedule %q never opens", spec.Schedule)
 	}
 	return &window{schedule, zone, cmp.Or(time.Duration(spec.DurationSeconds)*time.Second, time.Hour)}, nil
 }
 
-// opening is the start of the window that is open at t, or else of the next.
+// maxClockChange is the furthest that any zone moves its clocks for the summer.
+const maxClockChange = 2 * time.Hour
+
+// opening is the start of the window that is open at t, or else of the next. The schedule runs on wall-clock
+// readings, because in a zone the library can miss a whole day on which the clocks change.
 func (w *window) opening(t time.Time) time.Time {
-	return w.schedule.Next(t.Add(-w.duration).In(w.zone))
+	closed := t.Add(-w.duration)
+	reading := w.schedule.Next(wallClock(closed.In(w.zone)).Add(-maxClockChange))
+	for !reading.IsZero() && !w.moment(reading).After(closed) {
+		reading = w.schedule.Next(reading)
+	}
+	return w.moment(reading)
+}
+
+// moment is when the zone's clocks show a reading. One that they skip comes as much later as they jump.
+func (w *window) moment(reading time.Time) time.Time {
+	t := time.Date(reading.Year(), reading.Month(), reading.Day(), reading.Hour(), reading.Minute(), 0, 0, w.zone)
+	return t.Add(max(reading.Sub(wallClock(t)), 0))
+}
+
+// wallClock is what a clock in t's zone shows, as a time in UTC.
+func wallClock(t time.Time) time.Time {
+	_, offset := t.Zone()
+	return t.UTC().Add(time.Duration(offset) * time.Second)
 }

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -21,8 +22,10 @@ func TestWindowOpenings(t *testing.T) {
 		{"a leap day", "0 0 29 2 *", "UTC", "2030-01-01T00:00:00Z", "2032-02-29T00:00:00Z"},
 		{"winter time", "0 9 * * *", "Europe/Berlin", "2030-03-30T00:00:00Z", "2030-03-30T08:00:00Z"},
 		{"summer time", "0 9 * * *", "Europe/Berlin", "2030-03-30T12:00:00Z", "2030-03-31T07:00:00Z"},
-		{"a skipped time opens nothing", "30 2 * * *", "Europe/Berlin", "2030-03-30T12:00:00Z", "2030-04-01T00:30:00Z"},
-		{"a repeated time opens twice", "30 2 * * *", "Europe/Berlin", "2030-10-27T01:30:00Z", "2030-10-27T01:30:00Z"},
+		{"a skipped 02:30 is 03:30", "30 2 * * SUN", "Europe/Berlin", "2030-03-30T12:00:00Z", "2030-03-31T01:30:00Z"},
+		{"and lasts its hour", "30 2 * * SUN", "Europe/Berlin", "2030-03-31T02:29:59Z", "2030-03-31T01:30:00Z"},
+		{"also west of Greenwich", "30 2 * * SUN", "America/New_York", "2030-03-09T12:00:00Z", "2030-03-10T07:30:00Z"},
+		{"a repeated time opens once", "30 2 * * *", "Europe/Berlin", "2030-10-26T12:00:00Z", "2030-10-27T01:30:00Z"},
 		{"an hour is an hour as clocks go back", "30 1 * * *", "Europe/Berlin", "2030-10-27T00:30:00Z", "2030-10-28T00:30:00Z"},
 		{"a skipped midnight", "0 9 * * MON", "America/Santiago", "2030-09-06T12:00:00Z", "2030-09-09T12:00:00Z"},
 	} {
@@ -36,6 +39,27 @@ func TestWindowOpenings(t *testing.T) {
 		}
 		if got := w.opening(at).UTC().Format(time.RFC3339); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.title, got, c.want)
+		}
+	}
+}
+
+func TestAWindowOpensOnceOnEachOfItsDaysWhateverTheClocksDo(t *testing.T) {
+	for _, zone := range []string{"Europe/Berlin", "America/New_York", "America/Santiago", "America/Havana", "Asia/Beirut", "Australia/Lord_Howe", "Antarctica/Troll"} {
+		for hour := range 24 {
+			w, err := parseWindow(&v1alpha1.CoderAIGatewayKeyRotationWindow{Schedule: fmt.Sprintf("15 %d * * SUN", hour), TimeZone: zone, DurationSeconds: 60})
+			if err != nil {
+				t.Fatal(err)
+			}
+			at := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+			for week := range 104 {
+				want := time.Date(2030, 1, 6+7*week, hour, 15, 0, 0, time.UTC)
+				at = w.opening(at.Add(w.duration))
+				// The clocks of an hour or two ago say how far they have just jumped.
+				jump := wallClock(at).Sub(wallClock(at.Add(-maxClockChange))) - maxClockChange
+				if late := wallClock(at).Sub(want); late != 0 && (jump <= 0 || late != jump) {
+					t.Fatalf("%s: the window of %s opens at %s", zone, want.Format(time.DateTime), at)
+				}
+			}
 		}
 	}
 }
