@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -81,19 +82,23 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err := errors.Join(v1alpha1.AddToScheme(scheme), corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme), eventsv1.AddToScheme(scheme)); err != nil {
 		return err
 	}
+	live, err := client.New(liveConfig, client.Options{Scheme: scheme, FieldOwner: v1alpha1.Manager})
+	if err != nil {
+		return fmt.Errorf("setting up: %w", err)
+	}
+	denied, err := checkAccess(ctx, live, options)
+	if err != nil {
+		return fmt.Errorf("check the operator's roles, POD_NAMESPACE and --watch-namespaces: %w", err)
+	}
+	options.WatchNamespaces = slices.DeleteFunc(slices.Clone(options.WatchNamespaces), denied.has)
 	mgr, err := newManager(config, scheme, options)
 	if err != nil {
 		return fmt.Errorf("setting up: %w", err)
 	}
-	live, err := client.New(liveConfig, client.Options{Scheme: scheme, Mapper: mgr.GetRESTMapper(), FieldOwner: v1alpha1.Manager})
-	if err != nil {
-		return fmt.Errorf("setting up: %w", err)
-	}
 	cluster := &kube.Client{Cache: mgr.GetCache(), Live: live, Events: kube.NewEvents(live, instance(), options.Now)}
-	if err := checkAccess(ctx, live, options); err != nil {
-		return err
-	}
-	if err := errors.Join(kube.IndexKeys(ctx, mgr.GetFieldIndexer()), addLoops(mgr, cluster, options), addProbes(mgr)); err != nil {
+	if err := errors.Join(
+		kube.IndexKeys(ctx, mgr.GetFieldIndexer()), addLoops(mgr, cluster, options), addProbes(mgr), awaitAccess(mgr, live, denied),
+	); err != nil {
 		return fmt.Errorf("setting up: %w", err)
 	}
 	if options.MetricsAddress != off {

@@ -8,12 +8,10 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
 )
@@ -97,28 +95,4 @@ func missingField(t reflect.Type, published schema) string {
 		}
 	}
 	return ""
-}
-
-// checkAccess turns a missing role into one line at start. Otherwise the cache would wait for ever.
-func checkAccess(ctx context.Context, live client.Reader, options Options) error {
-	probe := func(list client.ObjectList, namespace string) error {
-		// The selector keeps the answer small.
-		err := live.List(ctx, list, client.InNamespace(namespace), client.MatchingFields{"metadata.name": v1alpha1.Manager}, client.Limit(1))
-		if err != nil {
-			return fmt.Errorf("check the operator's roles, POD_NAMESPACE and --watch-namespaces: %w", err)
-		}
-		return nil
-	}
-	namespaces := options.WatchNamespaces
-	if len(namespaces) == 0 {
-		namespaces = []string{""}
-	}
-	for _, namespace := range namespaces {
-		for _, list := range []client.ObjectList{&v1alpha1.CoderAIGatewayKeyList{}, &v1alpha1.CoderControlPlaneList{}, &corev1.SecretList{}} {
-			if err := probe(list, namespace); err != nil {
-				return err
-			}
-		}
-	}
-	return probe(&corev1.ConfigMapList{}, options.Namespace)
 }

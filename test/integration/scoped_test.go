@@ -1,0 +1,32 @@
+package integration
+
+import (
+	"testing"
+
+	"coder-key-operator/api/v1alpha1"
+)
+
+func TestAWatchedNamespaceWithoutARoleHoldsUpNoOther(t *testing.T) {
+	s := forProcess(t)
+	gone := s.Namespace + "-gone"
+	// That leaves the operator a Role in the scene's namespace, and none in another.
+	restore := s.withhold("apps", "deployments", "patch")
+	s.wantOneLine(s.OperatorUser.Kubeconfig, "--watch-namespaces="+gone, "roles", "forbidden", gone)
+
+	process := s.StartProcess("--watch-namespaces=" + gone)
+	s.Connect()
+	s.create()
+	s.AwaitReason(name, v1alpha1.ReasonReady)
+	says(t, s.Logs(), "Not serving this namespace", gone)
+
+	restore()
+	s.Eventually("the operator has ended", func() bool {
+		select {
+		case <-process.Exited():
+			return true
+		default:
+			return false
+		}
+	})
+	says(t, s.Logs(), "namespace "+gone+" can be read now")
+}
