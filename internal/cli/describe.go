@@ -147,7 +147,7 @@ func timeline(key *v1alpha1.CoderAIGatewayKey) []moment {
 			event = "issued; in the Secret, but since deleted in Coder"
 		}
 		add(current.IssuedAt.Time, current.Name, event)
-		if status.NextRotationTime != nil && !current.Revoked {
+		if status.NextRotationTime != nil {
 			due(status.NextRotationTime.Time, current.Name, "scheduled rotation")
 		}
 	}

@@ -187,7 +187,7 @@ func (d *decision) rotationIsDue() bool {
 		d.report(v1alpha1.ReasonInvalidWindow, "No scheduled rotation can start, because rotation.window.%s. Correct or remove the window.", err)
 		return false
 	}
-	if d.status.CurrentKey == nil || d.spec.Rotation.Interval() == 0 {
+	if d.status.CurrentKey == nil || d.status.CurrentKey.Revoked || d.spec.Rotation.Interval() == 0 {
 		return false
 	}
 	next := d.status.CurrentKey.IssuedAt.Add(d.spec.Rotation.Interval())

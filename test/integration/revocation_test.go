@@ -18,6 +18,7 @@ func TestTheKillSwitchHoldsUntilTheSpecChanges(t *testing.T) {
 	s.revokeInCoder()
 	wantReady(t, s.await(v1alpha1.ReasonKeyDeletedExternally, nextList), false, "coder-keys rotate")
 	equal(t, "killSwitchGeneration", s.status().KillSwitchGeneration, 1)
+	equal(t, "nextRotationTime", s.status().NextRotationTime, nil)
 
 	// Neither drift, the schedule, an annotation nor a restart lifts it.
 	object := s.Key(name)
