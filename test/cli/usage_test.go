@@ -24,9 +24,10 @@ func (w *world) kubeconfigFor(server string) string {
 
 func TestBadInputGetsOneClearLine(t *testing.T) {
 	w := newWorld(t)
-	withoutCRDs, down := httptest.NewServer(http.NotFoundHandler()), httptest.NewServer(nil)
+	withoutCRDs := httptest.NewServer(http.NotFoundHandler())
 	defer withoutCRDs.Close()
-	down.Close()
+	down, err := w.Cluster.ReserveAddress()
+	w.Must(err)
 	for _, c := range []struct {
 		line string
 		code int
@@ -51,7 +52,7 @@ func TestBadInputGetsOneClearLine(t *testing.T) {
 		{"status --context nowhere", 1, "nowhere"},
 		{"status --kubeconfig /no/such/file", 1, "/no/such/file"},
 		{"status --kubeconfig /dev/null", 1, "no cluster is configured"},
-		{"status --kubeconfig " + w.kubeconfigFor(down.URL), 1, "check that the cluster is up"},
+		{"status --kubeconfig " + w.kubeconfigFor("http://"+down), 1, "check that the cluster is up"},
 		{"connect --kubeconfig " + w.kubeconfigFor(withoutCRDs.URL), 1, "install the coder-keys operator"},
 	} {
 		r := w.run(c.line).wants(c.code, c.want)

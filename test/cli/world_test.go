@@ -10,6 +10,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -162,5 +163,6 @@ func (w *world) userWith(verbs, resources string) cluster.User {
 	w.Must(err)
 	w.Kubectl("create", "role", "user", "--verb", verbs, "--resource", resources)
 	w.Kubectl("create", "rolebinding", "user", "--role", "user", "--user", user.Name)
+	w.Must(w.Cluster.AwaitPermission(w.Context(), user.Name, w.Namespace, harness.Get[rbacv1.Role](w.Env, "user").Rules[0]))
 	return user
 }

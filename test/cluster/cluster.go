@@ -2,12 +2,16 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -15,6 +19,7 @@ import (
 	"github.com/go-logr/logr"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/discovery"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -51,7 +56,9 @@ type Cluster struct {
 
 	env      envtest.Environment
 	lifeline *os.File
-	usersMu  sync.Mutex
+
+	mu       sync.Mutex
+	reserved []net.Conn
 }
 
 // Start returns a cluster that is ready for requests.
@@ -86,6 +93,9 @@ func (c *Cluster) start(ctx context.Context, options Options) (err error) {
 	if err := c.connect(); err != nil {
 		return err
 	}
+	if err := c.awaitSchemas(ctx); err != nil {
+		return fmt.Errorf("waiting for the CRDs' schemas: %w", err)
+	}
 	// It starts after the CRDs are in, because it looks for new kinds only every 30 s.
 	if options.ControllerManager {
 		return c.startControllerManager(ctx)
@@ -113,6 +123,9 @@ func (c *Cluster) startAPIServer(ctx context.Context, options Options) error {
 	}
 	defer output.Close()
 	etcd.Err, server.Err = output, output
+	if err := c.assignAddresses(etcd, server); err != nil {
+		return err
+	}
 	if etcd.Path, err = c.tetheredScript(ctx, "etcd"); err != nil {
 		return err
 	}
@@ -134,6 +147,35 @@ func (c *Cluster) startAPIServer(ctx context.Context, options Options) error {
 		return withLogTail(err, output.Name())
 	}
 	return ctx.Err()
+}
+
+// assignAddresses replaces envtest's choice of ports, which it leaves open to others while the servers start.
+func (c *Cluster) assignAddresses(etcd *envtest.Etcd, server *envtest.APIServer) error {
+	address, err := c.ReserveAddress()
+	if err != nil {
+		return err
+	}
+	etcd.URL = &url.URL{Scheme: "http", Host: address}
+	if address, err = c.ReserveAddress(); err != nil {
+		return err
+	}
+	server.Address, server.Port, err = net.SplitHostPort(address)
+	return err
+}
+
+// awaitSchemas waits for the last step of installing the CRDs, which kubectl explain and the operator's start need.
+func (c *Cluster) awaitSchemas(ctx context.Context) error {
+	api, err := discovery.NewDiscoveryClientForConfig(c.Config)
+	if err != nil {
+		return err
+	}
+	return poll(ctx, func(ctx context.Context) (bool, error) {
+		// It is an error until the first is published.
+		schemas, _ := api.RESTClient().Get().AbsPath("/openapi/v3/apis", v1alpha1.GroupVersion.String()).DoRaw(ctx)
+		return !slices.ContainsFunc(c.env.CRDs, func(crd *apiextensionsv1.CustomResourceDefinition) bool {
+			return !bytes.Contains(schemas, []byte("."+crd.Spec.Names.Kind+`":`))
+		}), nil
+	})
 }
 
 // startTimeout is generous because the tests of several packages start their clusters at once.
@@ -158,6 +200,7 @@ func (c *Cluster) Stop() {
 	if c.env.Config != nil {
 		_ = c.env.Stop() // Waits for the servers. It fails only on one that has gone already.
 	}
+	c.releaseAddresses()
 	_ = os.RemoveAll(c.Dir)
 }
 

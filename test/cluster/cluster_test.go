@@ -96,3 +96,19 @@ func eventually(t *testing.T, what string, holds func() bool) {
 		}
 	}
 }
+
+func TestAReservedAddressIsNotGivenOutAgain(t *testing.T) {
+	t.Parallel()
+	var c cluster.Cluster
+	defer c.Stop()
+	// Among this many ports that are merely free, some would repeat.
+	var address string
+	for seen := map[string]bool{}; len(seen) < 400; seen[address] = true {
+		var err error
+		address, err = c.ReserveAddress()
+		must(t, err)
+		if seen[address] {
+			t.Fatalf("%s was given out twice", address)
+		}
+	}
+}

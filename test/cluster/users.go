@@ -29,8 +29,8 @@ type User struct {
 
 // AddUser returns a user with no permissions but those of the groups.
 func (c *Cluster) AddUser(name string, groups ...string) (User, error) {
-	c.usersMu.Lock() // envtest's certificate authority is not safe for concurrent use.
-	defer c.usersMu.Unlock()
+	c.mu.Lock() // envtest's certificate authority is not safe for concurrent use.
+	defer c.mu.Unlock()
 	user, err := c.env.AddUser(envtest.User{Name: name, Groups: groups}, &rest.Config{QPS: -1})
 	if err != nil {
 		return User{}, fmt.Errorf("adding user %s: %w", name, err)
@@ -71,7 +71,7 @@ func (c *Cluster) OperatorUser(ctx context.Context, namespace string) (User, err
 		}
 	}
 	for _, rule := range []rbacv1.PolicyRule{clusterRole.Rules[0], role.Rules[0]} {
-		if err := c.awaitPermission(ctx, name, namespace, rule); err != nil {
+		if err := c.AwaitPermission(ctx, name, namespace, rule); err != nil {
 			return User{}, fmt.Errorf("waiting for the operator's permissions: %w", err)
 		}
 	}
@@ -92,8 +92,8 @@ func (c *Cluster) generatedRoles() (*rbacv1.ClusterRole, *rbacv1.Role, error) {
 	return clusterRole, role, nil
 }
 
-// awaitPermission waits for the API server's authorizer, which learns of new bindings through a watch.
-func (c *Cluster) awaitPermission(ctx context.Context, user, namespace string, rule rbacv1.PolicyRule) error {
+// AwaitPermission waits until a user has a rule's first permission. The authorizer learns of bindings through a watch.
+func (c *Cluster) AwaitPermission(ctx context.Context, user, namespace string, rule rbacv1.PolicyRule) error {
 	return poll(ctx, func(ctx context.Context) (bool, error) {
 		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 			User: user,

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -62,8 +61,10 @@ func (s site) startPod(spec *corev1.Pod, entrypoint string) pod {
 	p, container := pod{Pod: spec, addresses: map[string]string{}}, spec.Spec.Containers[0]
 	args := strings.Join(container.Args, "\n") + "\n"
 	for _, port := range container.Ports {
-		p.addresses[port.Name] = freeAddress(s.t)
-		args = strings.Replace(args, fmt.Sprintf("=:%d\n", port.ContainerPort), "="+p.addresses[port.Name]+"\n", 1)
+		address, err := s.ReserveAddress()
+		check(s.t, err)
+		p.addresses[port.Name] = address
+		args = strings.Replace(args, fmt.Sprintf("=:%d\n", port.ContainerPort), "="+address+"\n", 1)
 	}
 	if strings.Contains(args, "=:") {
 		s.t.Fatalf("the arguments open a port that the pod does not declare: %q", args)
@@ -157,11 +158,4 @@ func unpackImage(t *testing.T) string {
 		check(t, exec.Command("tar", "-xzf", blob(layer), "-C", files).Run())
 	}
 	return filepath.Join(files, image.Config.Entrypoint[0])
-}
-
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
 }

@@ -67,12 +67,8 @@ func TestEachWrongConnectionHasItsOwnMessage(t *testing.T) {
 		"swapped":  {func(_ *scene, d data) { d["url"], d["token"] = d["token"], d["url"] }, v1alpha1.ReasonInvalidConnection, "is not a URL"},
 		"plain HTTP": {address(func(s *scene) string { return strings.Replace(s.Coder.URL, "127.0.0.1", "0.0.0.0", 1) }),
 			v1alpha1.ReasonInvalidConnection, "allowPlainHTTP"},
-		"unreachable": {address(func(*scene) string {
-			server := httptest.NewServer(nil)
-			server.Close()
-			return server.URL
-		}), v1alpha1.ReasonCoderUnavailable, "unreachable"},
-		"untrusted": {address(func(s *scene) string { url, _ := s.serveTLS(); return url }), v1alpha1.ReasonUntrustedCertificate, "ca.crt"},
+		"unreachable": {address(func(s *scene) string { return "http://" + s.freeAddress() }), v1alpha1.ReasonCoderUnavailable, "unreachable"},
+		"untrusted":   {address(func(s *scene) string { url, _ := s.serveTLS(); return url }), v1alpha1.ReasonUntrustedCertificate, "ca.crt"},
 		"redirect": {address(func(s *scene) string {
 			return serve(s.t, http.RedirectHandler(s.Coder.URL, http.StatusTemporaryRedirect).ServeHTTP)
 		}), v1alpha1.ReasonRedirected, "access URL"},

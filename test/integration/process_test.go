@@ -3,7 +3,6 @@ package integration
 import (
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -36,10 +35,9 @@ func (s *scene) kubeconfigFor(url string) string {
 }
 
 func (s *scene) freeAddress() string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	address, err := s.Cluster.ReserveAddress()
 	s.Must(err)
-	s.Must(listener.Close())
-	return listener.Addr().String()
+	return address
 }
 
 // wantOneLine runs the operator with nothing in its environment but a kubeconfig, and expects it to refuse.
@@ -88,11 +86,7 @@ func TestAWrongKubeconfigEndsTheProcessWithOneLine(t *testing.T) {
 // The cluster is shared, so its CRDs stay as they are, and a stand-in serves their schemas with a field taken out.
 func TestCRDsThatLackAFieldEndTheProcessWithOneLine(t *testing.T) {
 	s := forProcess(t)
-	var schemas string
-	s.Eventually("the schemas are published", func() bool {
-		schemas, _ = s.Cluster.Kubectl(t.Context(), "get", "--raw", "/openapi/v3/apis/coder.com/v1alpha1")
-		return strings.Contains(schemas, keyKind) && strings.Contains(schemas, planeKind)
-	})
+	schemas := s.Kubectl("get", "--raw", "/openapi/v3/apis/coder.com/v1alpha1")
 	url := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, strings.ReplaceAll(schemas, `"revokeBelowSerial":`, `"somethingElse":`))
 	})
