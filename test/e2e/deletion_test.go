@@ -88,7 +88,7 @@ func awaitNamespaceGone(t *testing.T, env *harness.Env, namespace *corev1.Namesp
 	env.Eventually("the namespace is gone", func() bool { return env.Gone(namespace) })
 }
 
-// Argo CD deletes in the foreground: the garbage collector takes the Secret first, which looks like drift.
+// Argo CD deletes in the foreground: the garbage collector usually takes the Secret first, which looks like drift.
 func TestForegroundDeletion(t *testing.T) {
 	t.Parallel()
 	foreground := client.PropagationPolicy(metav1.DeletePropagationForeground)
@@ -106,7 +106,8 @@ func TestForegroundDeletion(t *testing.T) {
 			env.StopOperator()
 			env.Delete(key, foreground)
 			env.Delete(plane, foreground)
-			awaitGone(env, 0, &corev1.Secret{ObjectMeta: env.Meta(keyName)})
+			// The Secret does not block its owner's deletion, so the garbage collector may leave it until the owner has gone.
+			env.Must(client.IgnoreNotFound(env.Client.Delete(t.Context(), &corev1.Secret{ObjectMeta: env.Meta(keyName)})))
 			env.StartOperator()
 		},
 	} {
