@@ -47,7 +47,10 @@ func (d *demo) connect() {
 
 func (d *demo) rotate() {
 	d.step("30 days pass. The key rotates, and the operator rolls the pods that use it.")
-	d.Pass(d.Key(keyName).Status.NextRotationTime.Sub(d.Clock.Now()) - time.Second)
+	due := d.Key(keyName).Status.NextRotationTime
+	// A token renewal falls on the last day. If it overtook the create, that would cost a serial.
+	d.Pass(due.Sub(d.Clock.Now()) - time.Hour)
+	d.Pass(due.Sub(d.Clock.Now()) - time.Second)
 	d.kubelet.TakeStats()
 	d.awaitKey(1)
 	d.kubectl("rollout", "status", "deployment/"+gatewayName)

@@ -48,6 +48,10 @@ func (q *queue) Add(item reconcile.Request) { q.AddAfter(item, 0) }
 func (q *queue) AddRateLimited(item reconcile.Request) { q.AddAfter(item, q.When(item)) }
 
 func (q *queue) AddAfter(item reconcile.Request, delay time.Duration) {
+	// That is how a reconciler says "at once", and it must not wait for a paused clock.
+	if delay == time.Nanosecond {
+		delay = 0
+	}
 	q.clock.update(func() {
 		at := q.clock.now().Add(delay)
 		if earlier, waiting := q.timers[item]; slices.Contains(q.ready, item) || (waiting && earlier.Before(at)) {
