@@ -78,9 +78,11 @@ type Env struct {
 	secrets *secrets
 	logs    buffer // What the operator logged.
 	written buffer // What it sent to the API server, apart from Secrets.
+	heard   buffer // What it was told of ConfigMaps.
 
 	stopOperator atomic.Pointer[func()]
 	lastWrite    atomic.Int64 // In real Unix nanoseconds; 0 once the operator has caught up with it.
+	wroteRecord  atomic.Bool
 }
 
 // Coder is a simulated Coder on a loopback port.
@@ -126,6 +128,7 @@ func New(t T, options Options) *Env {
 		e.Coder = e.NewCoder(options.Coder)
 	}
 	e.Clock.AddActor(e.operatorBehind)
+	e.Clock.AddActor(e.recordOnItsWay)
 
 	var err error
 	config := rest.CopyConfig(e.Cluster.Config)

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -71,6 +73,17 @@ func (e *Env) operatorBehind(ctx context.Context) (bool, error) {
 	return false, nil
 }
 
+// recordOnItsWay is a skipclock.Actor, busy until the operator's watch has brought back its cleanup records.
+// Their timers start only then.
+func (e *Env) recordOnItsWay(ctx context.Context) (bool, error) {
+	if e.stopOperator.Load() == nil || !e.wroteRecord.Load() {
+		return false, nil
+	}
+	var records corev1.ConfigMapList
+	err := e.Client.List(ctx, &records, client.InNamespace(e.OperatorNamespace), client.HasLabels{v1alpha1.CleanupRecordLabel})
+	return slices.ContainsFunc(records.Items, func(r corev1.ConfigMap) bool { return !strings.Contains(e.heard.String(), string(r.UID)) }), err
+}
+
 // tapOperator tells the clock of the operator's traffic, and inspects all that it writes.
 func (e *Env) tapOperator(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(r *http.Request) (*http.Response, error) {
@@ -81,6 +94,16 @@ func (e *Env) tapOperator(next http.RoundTripper) http.RoundTripper {
 			}
 		}
 		response, err := next.RoundTrip(r)
+		if err == nil && strings.HasSuffix(r.URL.Path, "/configmaps") {
+			if r.Method == http.MethodGet {
+				response.Body = struct {
+					io.Reader
+					io.Closer
+				}{io.TeeReader(response.Body, &e.heard), response.Body}
+			} else {
+				e.wroteRecord.Store(true)
+			}
+		}
 		if err == nil && r.URL.Query().Has("watch") {
 			response.Body = watchBody{response.Body, e}
 		}

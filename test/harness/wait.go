@@ -34,9 +34,11 @@ func (e *Env) Until(what string, limit time.Duration, holds func() bool) {
 		return err
 	})
 	// No timer fires any more, but an event or kube-controller-manager may be slow.
-	if !held && e.poll(15*time.Second, holds) != nil {
+	if !held && e.poll(patience, holds) != nil {
 		e.t.Fatalf("waiting until %s: not within %s", what, limit)
 	}
+	// After a slow event, the condition may have come true in the middle of the operator's work.
+	e.Settle()
 }
 
 // RunFor runs the clock through each timer for a time. An hour takes a few seconds.

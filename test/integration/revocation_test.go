@@ -77,6 +77,7 @@ func TestAStolenKeyGoesEvenIfItCannotBeReplaced(t *testing.T) {
 	s := issued(t)
 	s.rotate(1)
 	s.editPlane(func(spec *planeSpec) { spec.AIGateway.AllowKeys = false })
+	s.await(v1alpha1.ReasonNotAllowed, atOnce) // The two edits travel by different watches.
 	s.edit(func(spec *keySpec) { spec.Suspend, spec.Rotation.RevokeBelowSerial = true, 5 })
 	s.awaitInCoder(atOnce)
 	wantReady(t, s.await(v1alpha1.ReasonNotAllowed, atOnce), false)

@@ -101,6 +101,7 @@ func TestSecretsOfOtherObjectsAreOffLimits(t *testing.T) {
 func TestAnImmutableSecretStallsWithNoCreate(t *testing.T) {
 	s := issued(t)
 	s.editSecret(name, func(secret *corev1.Secret) { secret.Immutable = new(true) })
+	s.await(v1alpha1.ReasonSecretWriteRejected, atOnce) // The two edits travel by different watches.
 	s.trigger("a")
 	wantReady(t, s.await(v1alpha1.ReasonSecretWriteRejected, atOnce), true, "immutable")
 	s.staysQuiet(time.Minute)
