@@ -42,7 +42,11 @@ const (
 	Rejected
 )
 
-const maxRetryAfter = time.Hour
+const (
+	maxRetryAfter = time.Hour
+	// maxProxyRetryAfter keeps a maintenance page's guess from holding up a revocation long after Coder is back.
+	maxProxyRetryAfter = time.Minute
+)
 
 // Error is the only type of error that a Client returns.
 type Error struct {
@@ -135,6 +139,7 @@ func (c *Client) classifyAnswer(response *http.Response) *Error {
 			return failure
 		}
 	}
+	failure.RetryAfter = min(failure.RetryAfter, maxProxyRetryAfter)
 	fromCoder := body.Message != "" && response.Header.Get(versionHeader) != ""
 	switch {
 	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:

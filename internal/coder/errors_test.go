@@ -177,9 +177,11 @@ func TestRetryAfter(t *testing.T) {
 		"60": time.Minute, "": 0, "-5": 0, "soon": 0, "86400": time.Hour,
 		"Tue, 01 Sep 2026 10:02:00 GMT": 2 * time.Minute, "Tue, 01 Sep 2026 09:00:00 GMT": 0,
 	} {
+		_, failure := listKeys.try(t, answering(429, message("You've been rate limited."), "Retry-After: "+value))
+		equal(t, "Coder's Retry-After: "+value, failure.RetryAfter, want)
 		for _, status := range []int{429, 503} {
 			_, failure := listKeys.try(t, answering(status, "", "Retry-After: "+value))
-			equal(t, "Retry-After: "+value, failure.RetryAfter, want)
+			equal(t, "a proxy's Retry-After: "+value, failure.RetryAfter, min(want, time.Minute))
 		}
 	}
 }

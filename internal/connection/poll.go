@@ -38,6 +38,7 @@ type attempt struct {
 	routine     bool
 	requests    int
 	lastCreated string
+	server      *server
 
 	list       *KeyList
 	problem    condition.Verdict
@@ -83,7 +84,10 @@ func (c *Connection) begin() *attempt {
 	requests := c.schedule.requests
 	c.schedule.underWay, c.schedule.requests = lifecycle.Tick(c.registry.ticks.Add(1)), 0
 	c.pacer.lastList = now
-	return &attempt{View: c.view, tick: c.schedule.underWay, begun: now, requests: requests, routine: !now.Before(c.schedule.nextPoll), lastCreated: c.lastCreated}
+	return &attempt{
+		View: c.view, tick: c.schedule.underWay, begun: now, requests: requests, routine: !now.Before(c.schedule.nextPoll),
+		lastCreated: c.lastCreated, server: c.server,
+	}
 }
 
 // run lists the keys, and then makes sure whose keys they are.
@@ -96,7 +100,7 @@ func (a *attempt) run(ctx context.Context) {
 		return
 	}
 	list := &KeyList{URL: url, Tick: a.tick, Begun: a.begun, All: listed.Keys}
-	if !a.routine && a.List.continuedBy(listed.Keys, a.lastCreated) {
+	if a.List.continuedBy(listed.Keys, a.lastCreated) && (!a.routine || a.server.lastSaid(a.List.BuildInfo, a.begun)) {
 		list.BuildInfo, a.list = a.List.BuildInfo, list
 		return
 	}
@@ -109,6 +113,7 @@ func (a *attempt) run(ctx context.Context) {
 		a.problem = Explain(url, &coder.Error{Kind: coder.NotCoder, Text: "an empty key list came without Coder's headers"})
 	default:
 		a.list = list
+		a.server.identified.Store(list)
 	}
 }
 

@@ -1,15 +1,21 @@
 package connection
 
 import (
+	"fmt"
+	"io"
+	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/controller"
 	"coder-key-operator/internal/keyname"
 	"coder-key-operator/internal/lifecycle"
+	"coder-key-operator/internal/redact"
 	"coder-key-operator/test/codersim"
 )
 
@@ -113,6 +119,63 @@ func TestAHeartbeatStandsStillOnlyWhileListsSucceed(t *testing.T) {
 			t.Errorf("interrupted by %s: got %+v, want it still for %s", title, key, c.want)
 		}
 	}
+}
+
+// waitAMinute is a proxy that refuses creates with its text, and passes on the rest.
+type waitAMinute struct {
+	http.RoundTripper
+	text string
+}
+
+func (w waitAMinute) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.Method != http.MethodPost {
+		return w.RoundTripper.RoundTrip(r)
+	}
+	return &http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"60"}}, Body: io.NopCloser(strings.NewReader(w.text))}, nil
+}
+
+func TestOnlyCodersOwnLimitOnACreatePausesTheLists(t *testing.T) {
+	for text, want := range map[string]int{"Slow down.": 3, `{"message":"You've been rate limited."}`: 0} {
+		p := newPolled(t)
+		client := coder.New(p.View().Client.Endpoint(), coder.Options{Now: time.Now, Transport: waitAMinute{p.server, text}})
+		p.Use(client, p.server.DeploymentID())
+		turn := p.TakeTurn(object("alice"), lifecycle.Paced)
+		_, err := turn.CreateKey(t.Context(), client, alice.Name(0))
+		turn.End()
+		p.runFor(time.Minute - time.Second)
+		if lists := p.server.Count(codersim.ListKeys) - 1; lists != want || coder.Classify(err).RetryAfter != time.Minute {
+			t.Errorf("%s: %d lists in the minute after %#v, want %d", text, lists, err, want)
+		}
+	}
+}
+
+func TestManyControlPlanesStayInsideTheLimitForCallsWithNoToken(t *testing.T) {
+	now := start
+	server, client := simulated(&now, codersim.DefaultRateLimit)
+	server.AddKey(alice.Name(0))
+	registry := NewRegistry(func() time.Time { return now }, func(controller.Target) {})
+	for i := range 300 {
+		user := fmt.Sprint("user-", i)
+		server.AddUser(user, codersim.Owner)
+		token := redact.Secret(server.AddToken(user, "supplied", codersim.DefaultTokenLifetime).Value)
+		registry.For(types.NamespacedName{Namespace: user}).Use(client.WithToken(token), "")
+	}
+	pollAll := func(wantDeployment string) {
+		t.Helper()
+		for _, c := range registry.All() {
+			c.poll(t.Context())
+			if view := c.View(); view.Problem.Exists() || !view.List.Begun.Equal(now) || view.List.DeploymentID != wantDeployment {
+				t.Fatalf("%s, after %s: %+v, %+v", c.name, now.Sub(start), view.Problem, view.List)
+			}
+		}
+		now = now.Add(PollInterval)
+	}
+	for range 8 {
+		pollAll(server.DeploymentID())
+	}
+	const another = "11111111-1111-4111-8111-111111111111"
+	server.SetDeploymentID(another)
+	pollAll(another)
 }
 
 func TestAFullLaneWakesTheNextInLineAndLeavesTheOtherFree(t *testing.T) {

@@ -2,7 +2,6 @@ package connection
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"coder-key-operator/internal/coder"
@@ -43,13 +42,6 @@ func (l *line) call(n int, wake controller.Wake) (left bool) {
 		*l = line{}
 	}
 	return len(l.targets) > 0
-}
-
-// server holds the lanes to one URL. Every namespace has its own control plane, so many may share one Coder.
-type server struct {
-	mu       sync.Mutex
-	inFlight [lifecycle.Lanes]int
-	waiting  [lifecycle.Lanes]line
 }
 
 // Turn is the right to call Coder in one lane. It must be ended.
@@ -93,7 +85,12 @@ func (t *Turn) CreateKey(ctx context.Context, client *coder.Client, name string)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.view.Client == client {
-		c.pacer.hear(budget, coder.Classify(err).RetryAfter, c.registry.now())
+		// Lists share Coder's limit with creates. Any other wait is for this object alone.
+		var wait time.Duration
+		if failure := coder.Classify(err); failure.Kind == coder.RateLimited {
+			wait = failure.RetryAfter
+		}
+		c.pacer.hear(budget, wait, c.registry.now())
 		if err == nil {
 			c.lastCreated = key.ID
 		}
