@@ -7,7 +7,6 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
-	"coder-key-operator/internal/timing"
 )
 
 // issue starts a create if one is needed and every check allows it.
@@ -177,23 +176,4 @@ func (d *decision) protectHeldKey() {
 	if i := slices.IndexFunc(d.status.RetiringKeys, func(key v1alpha1.CoderAIGatewayKeyRetiring) bool { return key.ID == held.ID }); i >= 0 {
 		d.status.RetiringKeys[i].ReplacedAt = stampUp(d.Now.Add(IssueTimeout))
 	}
-}
-
-// rotationIsDue also keeps nextRotationTime.
-func (d *decision) rotationIsDue() bool {
-	d.status.NextRotationTime = nil
-	window, err := parseWindow(d.spec.Rotation.Window)
-	if err != nil {
-		d.report(v1alpha1.ReasonInvalidWindow, "No scheduled rotation can start, because rotation.window.%s. Correct or remove the window.", err)
-		return false
-	}
-	if d.status.CurrentKey == nil || d.status.CurrentKey.Revoked || d.spec.Rotation.Interval() == 0 {
-		return false
-	}
-	next := d.status.CurrentKey.IssuedAt.Add(d.spec.Rotation.Interval())
-	if window != nil {
-		next = timing.Latest(next, window.opening(timing.Latest(next, d.Now)))
-	}
-	d.status.NextRotationTime = new(stamp(next))
-	return d.reached(next)
 }
