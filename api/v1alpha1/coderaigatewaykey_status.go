@@ -66,7 +66,7 @@ type CoderAIGatewayKeyStatus struct {
 	AnswerMismatchGeneration int64 `json:"answerMismatchGeneration,omitempty"`
 
 	// DeploymentChangedGeneration is the generation in which the control plane was found to reach another Coder
-	// deployment. A spec change accepts that deployment. 0 means no change.
+	// deployment, or a new URL that lacks the current key. A spec change accepts that deployment. 0 means no change.
 	// +optional
 	DeploymentChangedGeneration int64 `json:"deploymentChangedGeneration,omitempty"`
 

@@ -39,7 +39,7 @@ func Inspect(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, listing 
 		view.Controller = redact.Text(controller.Kind+"/"+controller.Name, value)
 	}
 	view.Owned = owns(object, secret, view.Key)
-	view.Tidy = wantedMetadata(secret, object, view.Key).isOn(secret)
+	view.Tidy = IsTidy(secret, object, view.Key)
 	if view.Key == nil && view.HasValue {
 		view.Unverifiable = secret.Annotations[v1alpha1.KeyDigestAnnotation] == "" && len(value) == coder.KeyLength
 		if key, ok := match(value, listing.All); ok {

@@ -13,7 +13,12 @@ import (
 	"coder-key-operator/internal/redact"
 )
 
-// Each function here returns the next version of a Secret, which is nil if there is none yet. The result keeps the
+// IsTidy reports whether our labels, annotations and owner reference are in order.
+func IsTidy(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, held *lifecycle.HeldKey) bool {
+	return wantedMetadata(secret, object, held).isOn(secret)
+}
+
+// Each function below returns the next version of a Secret, which is nil if there is none yet. The result keeps the
 // resourceVersion, so writing it fails if the Secret has changed, and keeps whatever others have added.
 
 // Tidied puts our labels, annotations and owner reference in order.

@@ -25,10 +25,14 @@ func (d *decision) maintain() {
 // conclude derives the conditions, and decides whether status is worth storing.
 func (d *decision) conclude() Plan {
 	s, before, generation := d.status, &d.Object.Status, d.Object.Generation
+	said := condition.Of(before.Conditions)
+	if action := d.plan.Step.Action; said.Reason == v1alpha1.ReasonSecretWriteRejected && (action == Tidy || action == Fence) {
+		d.verdict = d.verdict.Or(said) // Trying the write again does not end the stall; its success does.
+	}
 	if !d.verdict.Exists() {
 		d.reportReady()
 	}
-	if d.verdict.Stalls() && d.verdict.Reason != condition.Of(before.Conditions).Reason {
+	if d.verdict.Stalls() && d.verdict.Reason != said.Reason {
 		d.warn(string(d.verdict.Reason), "%s", d.verdict.Message)
 	}
 	s.ObservedGeneration = generation

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/internal/record"
 )
 
 // followDeployment accepts the list as evidence only if it is from the deployment that has the object's keys.
@@ -17,18 +16,22 @@ func (d *decision) followDeployment() {
 	// An object that can have no key anywhere is free to follow its control plane.
 	bound := s.DeploymentID != "" &&
 		(s.CurrentKey != nil || s.PendingKey != nil || len(s.RetiringKeys) > 0 || s.LastUncertainCreateTime != nil || s.ConsecutiveIssueFailures > 0)
-	if bound && s.DeploymentID != list.DeploymentID {
-		accepted := s.DeploymentChangedGeneration != 0 && s.DeploymentChangedGeneration != d.Object.Generation
-		if !accepted && !d.deleting {
-			s.DeploymentChangedGeneration = d.Object.Generation
-			return
-		}
-		d.inform(EventDeploymentAccepted, "Moving from Coder deployment %s to %s.", s.DeploymentID, list.DeploymentID)
-		s.FormerDeployments = append(s.FormerDeployments, v1alpha1.CoderFormerDeployment{DeploymentID: s.DeploymentID, URL: s.URL, BelowSerial: s.NextSerial})
+	moved := bound && (s.DeploymentID != list.DeploymentID || d.mayBeCopy(list))
+	specChanged := s.DeploymentChangedGeneration != 0 && s.DeploymentChangedGeneration != d.Object.Generation
+	if accepted := specChanged || d.hasCurrentKey(list); moved && !accepted && !d.deleting {
+		s.DeploymentChangedGeneration = d.Object.Generation
+		return
 	}
 
 	s.DeploymentChangedGeneration = 0
-	s.FormerDeployments = slices.DeleteFunc(s.FormerDeployments, isDeployment(list.DeploymentID))
+	s.FormerDeployments = slices.DeleteFunc(s.FormerDeployments, func(former v1alpha1.CoderFormerDeployment) bool {
+		// The URL matters only between a Coder and its copy.
+		return former.DeploymentID == list.DeploymentID && (former.URL == list.URL || s.DeploymentID != list.DeploymentID)
+	})
+	if moved {
+		d.inform(EventDeploymentAccepted, "Moving from Coder deployment %s to %s, at %s.", s.DeploymentID, list.DeploymentID, list.URL)
+		s.FormerDeployments = append(s.FormerDeployments, v1alpha1.CoderFormerDeployment{DeploymentID: s.DeploymentID, URL: s.URL, BelowSerial: s.NextSerial})
+	}
 	if s.DeploymentID != "" || len(list.Keys) > 0 {
 		s.DeploymentID, s.URL = list.DeploymentID, list.URL
 	}
@@ -40,71 +43,35 @@ func (d *decision) followDeployment() {
 	}
 }
 
+// mayBeCopy is true if a new URL has our deployment ID but not the current key. A copy of Coder's database, such as
+// staging, looks like that, and the key is then alive in the original.
+func (d *decision) mayBeCopy(list *List) bool {
+	current := d.status.CurrentKey
+	return d.status.URL != "" && d.status.URL != list.URL &&
+		current != nil && !current.Revoked && d.isHere(current.CoderAIGatewayKeyIdentity) && !d.hasCurrentKey(list)
+}
+
+func (d *decision) hasCurrentKey(list *List) bool {
+	current := d.status.CurrentKey
+	return current != nil && current.DeploymentID == list.DeploymentID &&
+		slices.ContainsFunc(list.Keys, func(key ListedKey) bool { return key.Name == current.Name })
+}
+
+// isIn reports whether a key was created in a former deployment. If we have moved to a copy of it, only the serial tells.
+func (d *decision) isIn(former v1alpha1.CoderFormerDeployment, key v1alpha1.CoderAIGatewayKeyIdentity) bool {
+	return key.DeploymentID == former.DeploymentID && (former.DeploymentID != d.status.DeploymentID || key.Serial < former.BelowSerial)
+}
+
+func (d *decision) isInFormerDeployment(key v1alpha1.CoderAIGatewayKeyIdentity) bool {
+	return slices.ContainsFunc(d.status.FormerDeployments, func(former v1alpha1.CoderFormerDeployment) bool { return d.isIn(former, key) })
+}
+
 // rememberFormerDeployments covers a key that was adopted from a deployment that status no longer names.
 func (d *decision) rememberFormerDeployments() {
 	for _, key := range d.namedKeys() {
-		if !d.isHere(key) && !slices.ContainsFunc(d.status.FormerDeployments, isDeployment(key.DeploymentID)) {
+		if !d.isHere(key) && !d.isInFormerDeployment(key) {
 			d.status.FormerDeployments = append(d.status.FormerDeployments,
 				v1alpha1.CoderFormerDeployment{DeploymentID: key.DeploymentID, BelowSerial: d.status.NextSerial})
 		}
 	}
-}
-
-func isDeployment(id string) func(v1alpha1.CoderFormerDeployment) bool {
-	return func(former v1alpha1.CoderFormerDeployment) bool { return former.DeploymentID == id }
-}
-
-// leaveFormerDeployments hands each former deployment to a cleanup record, once none of its keys is needed.
-func (d *decision) leaveFormerDeployments() {
-	d.status.FormerDeployments = slices.DeleteFunc(d.status.FormerDeployments, func(former v1alpha1.CoderFormerDeployment) bool {
-		if d.stillNeeds(former.DeploymentID) || !d.isRecorded(former.URL, former.DeploymentID, &former.BelowSerial) {
-			return false
-		}
-		d.status.RetiringKeys = slices.DeleteFunc(d.status.RetiringKeys, func(key v1alpha1.CoderAIGatewayKeyRetiring) bool {
-			return key.DeploymentID == former.DeploymentID
-		})
-		d.inform(EventCleanupRecorded, "The keys in Coder deployment %s are left to a cleanup record.", former.DeploymentID)
-		return true
-	})
-}
-
-// stillNeeds reports whether a key of the given deployment is current, in the Secret, or inside its grace period.
-func (d *decision) stillNeeds(deploymentID string) bool {
-	current, held := d.status.CurrentKey, d.Secret.Key
-	if (current != nil && current.DeploymentID == deploymentID) || (held != nil && held.DeploymentID == deploymentID) {
-		return true
-	}
-	return slices.ContainsFunc(d.status.RetiringKeys, func(key v1alpha1.CoderAIGatewayKeyRetiring) bool {
-		return key.DeploymentID == deploymentID && !d.isRevoked(key.Serial) && (d.spec.Suspend || !d.reached(d.spec.Rotation.GraceEnd(key)))
-	})
-}
-
-// isRecorded reports whether a deployment's cleanup record is stored, and otherwise has it written.
-func (d *decision) isRecorded(url, deploymentID string, belowSerial *int64) bool {
-	if slices.Contains(d.Pass.Recorded, deploymentID) {
-		return true
-	}
-	r := &record.Record{Object: d.Object.Namespace + "/" + d.Object.Name, Owner: d.owner, URL: url, DeploymentID: deploymentID}
-	if belowSerial != nil {
-		r.BelowSerial = new(*belowSerial)
-	}
-	for _, key := range d.namedKeys() {
-		switch {
-		case key.DeploymentID != deploymentID:
-		case d.retains(key.ID):
-			r.RetainedKeyNames = append(r.RetainedKeyNames, key.Name)
-		default:
-			r.KeyNames = append(r.KeyNames, key.Name)
-		}
-	}
-	if d.createMayStillLand() {
-		r.KeepUntil = d.status.LastUncertainCreateTime.Add(LateCreateWindow).UTC()
-	}
-	d.doLive(Step{Action: Record, Record: r})
-	return false
-}
-
-func (d *decision) createMayStillLand() bool {
-	last := d.status.LastUncertainCreateTime
-	return last != nil && d.Now.Before(last.Add(LateCreateWindow))
 }

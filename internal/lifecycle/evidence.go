@@ -21,7 +21,7 @@ func (d *decision) find(id string) (ListedKey, bool) {
 
 // isHere reports whether a key was created in the object's present deployment.
 func (d *decision) isHere(key v1alpha1.CoderAIGatewayKeyIdentity) bool {
-	return key.DeploymentID == d.status.DeploymentID
+	return key.DeploymentID == d.status.DeploymentID && !d.isInFormerDeployment(key)
 }
 
 // listSpeaksOf reports whether the list is from the key's deployment, and began after this process knew the key.

@@ -28,7 +28,11 @@ func (d *decision) checkObstacles() {
 		block(v1alpha1.ReasonCoderAnswerMismatch,
 			"Coder answered a create with a key other than the one requested. Check what sits in front of Coder, then change the spec or run %s.", d.command("rotate"))
 	}
-	if s.DeploymentChangedGeneration != 0 {
+	if list := d.ControlPlane.List; s.DeploymentChangedGeneration != 0 && list != nil && list.DeploymentID == s.DeploymentID {
+		block(v1alpha1.ReasonCoderDeploymentChanged,
+			"Control plane %s now reaches %s, which lacks the current key: it is a copy of the Coder at %s, or someone deleted the key. Point it back, or get a key there by changing this object's spec.",
+			controlPlane, list.URL, s.URL)
+	} else if s.DeploymentChangedGeneration != 0 {
 		block(v1alpha1.ReasonCoderDeploymentChanged,
 			"Control plane %s no longer reaches Coder deployment %s, which has this object's keys. Point it back, or accept the new deployment by changing this object's spec.",
 			controlPlane, s.DeploymentID)
@@ -36,6 +40,12 @@ func (d *decision) checkObstacles() {
 	if obstacle := d.secretObstacle(); obstacle.Exists() {
 		block(obstacle.Reason, "%s", obstacle.Message)
 		d.recheckSecret()
+	}
+	if trouble := d.writeTrouble(); trouble.Exists() {
+		d.report(trouble.Reason, "%s", trouble.Message)
+		d.recheckSecret()
+		// A policy that only changes the metadata lets a key through, and a stolen one must be replaced.
+		d.blocked = d.blocked || d.Pass.WriteRefused != "" || d.Pass.WriteFailed
 	}
 
 	switch {
@@ -66,7 +76,7 @@ func (d *decision) secretObstacle() condition.Verdict {
 		return condition.New(v1alpha1.ReasonSecretWriteRejected,
 			"Secret %s is immutable. Delete it, and the operator makes a new one.", name)
 	}
-	return d.writeTrouble()
+	return condition.Verdict{}
 }
 
 // writeTrouble says why a write of the Secret did not succeed in this pass.
@@ -77,6 +87,10 @@ func (d *decision) writeTrouble() condition.Verdict {
 	case d.Pass.WriteFailed:
 		return condition.New(v1alpha1.ReasonIssuingKey,
 			"Secret %s cannot be written at the moment. The operator keeps trying; if this lasts, its log says why.", d.spec.SecretName)
+	case d.Pass.WriteUndone:
+		return condition.New(v1alpha1.ReasonSecretWriteRejected,
+			"An admission policy changes the label %s, the coder.com annotations or the owner of Secret %s. Exempt that Secret from it.",
+			v1alpha1.ManagedByLabel, d.spec.SecretName)
 	}
 	return condition.Verdict{}
 }
@@ -100,9 +114,11 @@ func (d *decision) mayWriteSecret() bool {
 	return !d.Secret.Reserved && (d.Secret.Owned || !d.Secret.Exists) && d.Pass.WriteRefused == ""
 }
 
-// needsTidying is false after a failed write, so that what does not depend on the Secret goes on.
+// worthWriting is false after a write that did not take, so that what does not depend on the Secret goes on.
+func (d *decision) worthWriting() bool { return !d.Pass.WriteFailed && !d.Pass.WriteUndone }
+
 func (d *decision) needsTidying() bool {
-	return d.Secret.Exists && !d.Secret.Tidy && d.mayWriteSecret() && !d.Pass.WriteFailed
+	return d.Secret.Exists && !d.Secret.Tidy && d.mayWriteSecret() && d.worthWriting()
 }
 
 // reportConnection passes on the control plane's problem, unless it is a blip that affects nothing.

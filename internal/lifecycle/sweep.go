@@ -63,7 +63,7 @@ func (d *decision) isFenced() bool {
 	if !d.mayWriteSecret() || d.Secret.Fence >= d.status.NextSerial {
 		return true
 	}
-	if !d.Pass.WriteFailed {
+	if d.worthWriting() {
 		d.doLive(Step{Action: Fence})
 	}
 	return false

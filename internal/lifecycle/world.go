@@ -5,6 +5,7 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/record"
 )
 
 // World is all that a decision rests on. It holds no key and nothing derived from one.
@@ -27,8 +28,10 @@ type Pass struct {
 	WriteRefused string
 	// WriteFailed is true if such a write failed in a way that may pass, as when an admission webhook is down.
 	WriteFailed bool
-	// Recorded holds the IDs of the deployments for which a cleanup record is stored.
-	Recorded []string
+	// WriteUndone is true if such a write succeeded, but an admission policy changed our part of the metadata.
+	WriteUndone bool
+	// Recorded holds the cleanup records that are stored.
+	Recorded []*record.Record
 }
 
 // Lane is a class of calls to Coder. Each has its own queue.

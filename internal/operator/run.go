@@ -72,6 +72,8 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	config = rest.CopyConfig(config)
 	// The API server's priority and fairness throttles us; a second limit here would only delay a revocation.
 	config.QPS, config.UserAgent = -1, v1alpha1.Manager
+	// An admission policy's warning may quote the Secret, and the client would log it.
+	config.WarningHandlerWithContext = rest.NoWarnings{}
 	liveConfig := rest.CopyConfig(config)
 	liveConfig.Timeout = apiTimeout
 	if err := checkCRDs(ctx, liveConfig); err != nil {

@@ -7,7 +7,6 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
@@ -19,18 +18,7 @@ func (s *scene) breakWebhook() (mend func()) {
 	// The API server does not trust its certificate, so every call to it fails.
 	server := httptest.NewTLSServer(nil)
 	s.t.Cleanup(server.Close)
-	webhook := &admissionv1.ValidatingWebhookConfiguration{
-		ObjectMeta: metav1.ObjectMeta{Name: s.Namespace},
-		Webhooks: []admissionv1.ValidatingWebhook{{
-			Name: "down.example.com", ClientConfig: admissionv1.WebhookClientConfig{URL: &server.URL},
-			SideEffects: new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
-			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.Namespace}},
-			Rules: []admissionv1.RuleWithOperations{{
-				Operations: []admissionv1.OperationType{admissionv1.Create, admissionv1.Update},
-				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"secrets"}},
-			}},
-		}},
-	}
+	webhook := s.webhookFor(admissionv1.WebhookClientConfig{URL: &server.URL})
 	awaitFailing := func(want bool) {
 		s.Eventually("the API server has caught up with the webhook", func() bool {
 			return apierrors.IsInternalError(s.Client.Create(s.t.Context(), &corev1.Secret{ObjectMeta: s.Meta("probe")}, client.DryRunAll)) == want

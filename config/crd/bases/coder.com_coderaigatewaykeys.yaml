@@ -362,7 +362,7 @@ spec:
               deploymentChangedGeneration:
                 description: |-
                   DeploymentChangedGeneration is the generation in which the control plane was found to reach another Coder
-                  deployment. A spec change accepts that deployment. 0 means no change.
+                  deployment, or a new URL that lacks the current key. A spec change accepts that deployment. 0 means no change.
                 format: int64
                 type: integer
               deploymentID:

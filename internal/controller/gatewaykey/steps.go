@@ -52,9 +52,9 @@ func (p *pass) act(ctx context.Context, plan lifecycle.Plan) error {
 	case lifecycle.Delete:
 		p.delete(ctx, step)
 	case lifecycle.Tidy:
-		return p.noteFailure(ctx, p.writeSecret(ctx, keysecret.Tidied(p.secret, p.object, p.world.Secret.Key)))
+		return p.writeMetadata(ctx, keysecret.Tidied(p.secret, p.object, p.world.Secret.Key))
 	case lifecycle.Fence:
-		return p.noteFailure(ctx, p.writeSecret(ctx, keysecret.Fenced(p.secret, p.object, p.world.Secret.Key)))
+		return p.writeMetadata(ctx, keysecret.Fenced(p.secret, p.object, p.world.Secret.Key))
 	case lifecycle.Record:
 		return p.record(ctx, step.Record)
 	}
@@ -137,6 +137,16 @@ func (p *pass) writeSecret(ctx context.Context, next *corev1.Secret) error {
 	return nil
 }
 
+// writeMetadata notes a write that an admission policy undoes, which would otherwise be asked for again and again.
+func (p *pass) writeMetadata(ctx context.Context, next *corev1.Secret) error {
+	fence := next.Annotations[v1alpha1.FenceAnnotation]
+	if err := p.writeSecret(ctx, next); err != nil {
+		return p.noteFailure(ctx, err)
+	}
+	p.done.WriteUndone = !keysecret.IsTidy(p.secret, p.object, p.world.Secret.Key) || p.secret.Annotations[v1alpha1.FenceAnnotation] != fence
+	return nil
+}
+
 // dryRun tries the Secret write with a stand-in of a key's shape.
 func (p *pass) dryRun(ctx context.Context) error {
 	standIn := lifecycle.HeldKey{CoderAIGatewayKeyIdentity: v1alpha1.CoderAIGatewayKeyIdentity{ID: "dry-run", Name: p.owner().Name(p.object.Status.NextSerial)}}
@@ -194,6 +204,6 @@ func (p *pass) record(ctx context.Context, r *record.Record) error {
 		return fmt.Errorf("writing a cleanup record in namespace %s: %s", p.recordNamespace, err.Error())
 	}
 	logr.FromContextOrDiscard(ctx).Info("Wrote a cleanup record.", "record", configMap.Name)
-	p.done.Recorded = append(p.done.Recorded, r.DeploymentID)
+	p.done.Recorded = append(p.done.Recorded, r)
 	return nil
 }
