@@ -24,6 +24,8 @@ metadata:
 {{- fail "set image.repository to where you pushed the image: no public image exists (see docs/install.md)" }}
 {{- else if regexMatch "://|@|:[^/]*$" $repository }}
 {{- fail "image.repository takes no scheme, tag or digest: give HOST/PATH, and put the rest in image.tag or image.digest" }}
+{{- else if regexMatch `^/|//|/$|\s` $repository }}
+{{- fail "image.repository has a stray slash or space: give HOST/PATH" }}
 {{- else if .Values.image.digest }}
 {{- printf "%s@%s" $repository .Values.image.digest }}
 {{- else }}
