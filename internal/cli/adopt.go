@@ -76,7 +76,11 @@ func (s *session) adopt(ctx context.Context, key *v1alpha1.CoderAIGatewayKey, n 
 	if err := retry.RetryOnConflict(conflictBackoff, func() error { return s.handOver(ctx, key, n) }); err != nil {
 		return err
 	}
-	return s.handoverGoal(key.Status.NextSerial).await(ctx, s, key)
+	err := s.handoverGoal(key.Status.NextSerial).await(ctx, s, key)
+	if err != nil || !s.wait {
+		s.printf("The old key is yours to delete in Coder. %s names it once the operator has taken over.", s.suggest("status", key.Name))
+	}
+	return err
 }
 
 func (s *session) handoverGoal(newSerial int64) keyGoal {
@@ -177,4 +181,14 @@ func (s *session) reportHandedOver(old *v1alpha1.CoderAIGatewayKeyHandedOver) {
 		s.printf("The old key %s is yours to delete, once the gateways' old pods are gone and nothing else uses it:", old.Name)
 		s.printf("  %s", deleteInCoder(old.Name))
 	}
+}
+
+// handedOverAdvice reminds of the key that adopt left to a person, if any. Status does not say whether they have deleted it.
+func handedOverAdvice(key *v1alpha1.CoderAIGatewayKey) string {
+	old := key.Status.HandedOverKey
+	if old == nil || old.Name == "" {
+		return ""
+	}
+	return fmt.Sprintf("The key from before the adoption is not the operator's to revoke; "+
+		"once no gateway needs it, delete it in Coder if it still exists: %s.", deleteInCoder(old.Name))
 }

@@ -46,7 +46,7 @@ func (c *console) notef(format string, args ...any)  { writeLine(c.err, format, 
 func (c *console) warnf(format string, args ...any)  { c.notef("warning: "+format, args...) }
 
 func writeLine(w io.Writer, format string, args ...any) {
-	_, _ = fmt.Fprintln(w, escape(fmt.Sprintf(format, args...)))
+	_, _ = fmt.Fprintln(w, escape(hideCredentials(fmt.Sprintf(format, args...))))
 }
 
 // table prints rows in aligned columns.
@@ -147,6 +147,13 @@ func count(n int, noun string) string {
 		noun += "s"
 	}
 	return strconv.Itoa(n) + " " + noun
+}
+
+func listOrNone(names []string) string {
+	if len(names) == 0 {
+		return "none"
+	}
+	return strings.Join(names, ", ")
 }
 
 // span writes a duration as the flags take it, such as "30d" or "1h30m".

@@ -98,7 +98,7 @@ func (s *session) printDescription(d description, controlPlane string) {
 
 func (s *session) controlPlaneLine(plane *v1alpha1.CoderControlPlane, err error) string {
 	if err != nil {
-		return err.Error()
+		return hideCredentials(err.Error())
 	}
 	if state := controlPlaneState(plane); !state.healthy() {
 		return fmt.Sprintf("%s (%s)", plane.Name, state)
@@ -134,7 +134,12 @@ func timeline(key *v1alpha1.CoderAIGatewayKey) []moment {
 		}
 		add(at, name, event)
 	}
+	doomed := doomedKeys(key)
 	for _, old := range status.RetiringKeys {
+		if doomed.has(old.CoderAIGatewayKeyIdentity) {
+			add(old.ReplacedAt.Time, old.Name, "replaced, and to be deleted at once")
+			continue
+		}
 		add(old.ReplacedAt.Time, old.Name, "replaced, and still valid")
 		if graceEnd, deadline := rotation.GraceEnd(old), rotation.Deadline(old); deadline.After(graceEnd) {
 			due(graceEnd, old.Name, "grace period ends; deleted as soon as it is unused")
@@ -145,16 +150,18 @@ func timeline(key *v1alpha1.CoderAIGatewayKey) []moment {
 		event := "issued; in the Secret"
 		if current.Revoked {
 			event = "issued; in the Secret, but since deleted in Coder"
+		} else if doomed.has(current.CoderAIGatewayKeyIdentity) {
+			event = "issued; in the Secret, and to be deleted at once"
 		}
 		add(current.IssuedAt.Time, current.Name, event)
-		if status.NextRotationTime != nil {
-			due(status.NextRotationTime.Time, current.Name, "scheduled rotation")
+		if at := nextRotation(key); at != nil {
+			due(at.Time, current.Name, "scheduled rotation")
 		}
 	}
 	if pending := status.PendingKey; pending != nil {
 		add(pending.CreateAttemptTime.Time, pending.Name, "requested from Coder")
 	}
-	if status.Retry != nil {
+	if status.Retry != nil && key.DeletionTimestamp == nil {
 		due(status.Retry.Time.Time, "", "next attempt to issue a key")
 	}
 	if key.DeletionTimestamp != nil {
@@ -162,41 +169,4 @@ func timeline(key *v1alpha1.CoderAIGatewayKey) []moment {
 	}
 	slices.SortStableFunc(moments, func(a, b moment) int { return a.Time.Compare(b.Time) })
 	return moments
-}
-
-// nextStep says what a person should do. Where no command of ours helps, the condition's message has the remedy.
-func (s *session) nextStep(key *v1alpha1.CoderAIGatewayKey, consumers []string) string {
-	state, plane := keyState(key), key.Spec.ControlPlaneRef.Name
-	if !state.observed {
-		return "The operator has not seen the latest spec. If that lasts, check that it runs, and serves this namespace."
-	}
-	switch state.Reason {
-	case v1alpha1.ReasonSecretNotOwned:
-		return fmt.Sprintf("If Secret %s is meant for this object, hand it over with %s.", key.Spec.SecretName, s.suggest("adopt", key.Name))
-	case v1alpha1.ReasonKeyDeletedExternally, v1alpha1.ReasonCoderAnswerMismatch:
-		return fmt.Sprintf("Find out why, in Coder's audit log. When a new key is safe, run %s.", s.suggest("rotate", key.Name))
-	case v1alpha1.ReasonCoderDeploymentChanged:
-		return fmt.Sprintf("Point the control plane back with %s, or accept the move with %s.", s.suggestConnect(plane), s.suggest("rotate", key.Name))
-	case v1alpha1.ReasonNotAllowed:
-		return fmt.Sprintf("Allow keys with %s.", s.suggestConnect(plane, "--allow-keys"))
-	case v1alpha1.ReasonControlPlaneNotReady, v1alpha1.ReasonOperatorAccessNotReady:
-		return fmt.Sprintf("Mend control plane %s. %s creates it, or supplies a fresh token.", plane, s.suggestConnect(plane, "--allow-keys"))
-	case v1alpha1.ReasonSuspended:
-		return fmt.Sprintf("Run %s when keys may rotate again.", s.suggest("resume", key.Name))
-	case v1alpha1.ReasonWaitingForConsumers:
-		return "Restart the gateways that still use a replaced key before its deadline, or they exit then."
-	default:
-	}
-	switch {
-	case state.Stalls():
-		return state.Message
-	case !state.healthy():
-		return "None yet: the operator keeps trying."
-	case len(key.Status.RetiringKeys) > 0 && !key.Spec.RestartsConsumers():
-		return "Restart the gateways, if nothing else has, so that they load the new key."
-	case consumers != nil && len(consumers) == 0:
-		return fmt.Sprintf("No workload uses the Secret yet. Give the gateway's Helm chart aigateway.keySecret.name=%s.", key.Spec.SecretName)
-	default:
-		return "None."
-	}
 }

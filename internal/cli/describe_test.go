@@ -86,7 +86,6 @@ func TestTheNextStepIsACommandForTheSameCluster(t *testing.T) {
 	s, _ := sessionAtNoon()
 	s.overrides.CurrentContext = "prod eu"
 	for reason, want := range map[v1alpha1.Reason]string{
-		v1alpha1.ReasonSecretNotOwned:       "`coder-keys adopt gw -n coder --context 'prod eu'`",
 		v1alpha1.ReasonKeyDeletedExternally: "`coder-keys rotate gw -n coder --context 'prod eu'`",
 		v1alpha1.ReasonNotAllowed:           "`coder-keys connect --allow-keys -n coder --context 'prod eu'`",
 		v1alpha1.ReasonSuspended:            "`coder-keys resume gw -n coder --context 'prod eu'`",
@@ -95,6 +94,47 @@ func TestTheNextStepIsACommandForTheSameCluster(t *testing.T) {
 	} {
 		if got := s.nextStep(rotatedKey(reason), nil); !strings.Contains(got, want) {
 			t.Errorf("%s: got %q, want %q in it", reason, got, want)
+		}
+	}
+}
+
+func TestAdoptIsSuggestedOnlyWhereTheOperatorSuggestsIt(t *testing.T) {
+	s, _ := sessionAtNoon()
+	s.overrides.CurrentContext = "prod eu"
+	for message, want := range map[string]string{
+		"Hand it over with `coder-keys adopt gw -n coder`.": "Hand it over with `coder-keys adopt gw -n coder --context 'prod eu'`.",
+		"It belongs to ExternalSecret/vault.":               "It belongs to ExternalSecret/vault.",
+	} {
+		key := rotatedKey(v1alpha1.ReasonSecretNotOwned)
+		key.Status.Conditions[0].Message = message
+		if got := s.nextStep(key, nil); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestKeysThatGoAtOnceHaveNoDeadlinesAndCanBeDeletedByHand(t *testing.T) {
+	type object = v1alpha1.CoderAIGatewayKey
+	deleted := func(key *object) { key.DeletionTimestamp = new(metav1.NewTime(noon)) }
+	for name, c := range map[string]struct {
+		change  func(*object)
+		doomed  string
+		rotates bool
+	}{
+		"deleted":         {deleted, "key-2, key-3", false},
+		"retained":        {func(key *object) { deleted(key); key.Spec.DeletionPolicy = v1alpha1.DeletionPolicyRetain }, "key-2", false},
+		"revoked":         {func(key *object) { key.Spec.Rotation.RevokeBelowSerial = 4 }, "key-2, key-3", false},
+		"old key revoked": {func(key *object) { key.Status.RevokedBelowSerial = 3 }, "key-2", true},
+	} {
+		s, _ := sessionAtNoon()
+		key := rotatedKey(v1alpha1.ReasonCoderUnavailable)
+		c.change(key)
+		if got := s.nextStep(key, nil); !strings.Contains(got, "in Coder: "+c.doomed+". If that cannot wait, delete them by hand") {
+			t.Errorf("%s: the next step is %q", name, got)
+		}
+		events := fmt.Sprint(timeline(key))
+		if strings.Contains(events, "grace") || strings.Contains(events, "deadline") || strings.Contains(events, "scheduled rotation") != c.rotates {
+			t.Errorf("%s: the timeline is %s", name, events)
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -20,6 +19,7 @@ func (s *session) revokeCommand() *cobra.Command {
 		Short: "Delete an object's keys in Coder now, because one was stolen",
 		Long: `Delete every key of an object in Coder now, with no grace period, also while it is suspended.
 The operator tries to put a new key in the Secret first, and deletes the old ones either way.
+If the object has no key to delete, nothing is changed, and the exit code is 1.
 Gateways that have not restarted within about a minute exit.`,
 		Example: s.examples("revoke ai-gateway-key -n coder", "revoke ai-gateway-key -n coder --keep-current --yes"),
 	}
@@ -28,51 +28,26 @@ Gateways that have not restarted within about a minute exit.`,
 }
 
 func (s *session) revoke(ctx context.Context, name string, keepCurrent bool) error {
-	var below int64
 	key, err := s.change(ctx, name, revokeField, func(key *v1alpha1.CoderAIGatewayKey) ([]string, error) {
-		if below = revocationSerial(key, keepCurrent); below == 0 {
-			return nil, fmt.Errorf("%s has issued no such key, so nothing was revoked; %s lists the keys that no object tracks",
-				name, s.suggest("audit"))
+		below := revocationSerial(key, keepCurrent)
+		switch {
+		case len(liveKeysBelow(key, below)) > 0:
+			key.Spec.Rotation.RevokeBelowSerial = below
+			return revocationConsequences(key), nil
+		case s.wait && revokesCurrentKey(key):
+			return nil, nil // An earlier revocation has deleted its keys, and still waits for the new one.
+		default:
+			s.warnOfOthersKeys(key)
+			return nil, fmt.Errorf("%s has no such key left, so nothing was revoked; %s lists the keys that no object tracks, "+
+				"and those that wait in cleanup records", name, s.suggest("audit"))
 		}
-		key.Spec.Rotation.RevokeBelowSerial = below
-		doomed := liveKeysBelow(key.Status, below)
-		return []string{fmt.Sprintf("This deletes %s of %s/%s in Coder now, with no grace period: %s. Gateways still on a deleted key exit.",
-			count(len(doomed), "key"), key.Namespace, name, namesOf(doomed))}, nil
 	})
 	if err != nil {
 		return err
 	}
-	err = s.awaitRevocation(ctx, key, below)
+	err = s.awaitRevocation(ctx, key)
+	s.warnOfOthersKeys(key)
 	s.reportExposure(key)
-	return err
-}
-
-func (s *session) awaitRevocation(ctx context.Context, before *v1alpha1.CoderAIGatewayKey, below int64) error {
-	doomed, key := liveKeysBelow(before.Status, below), before
-	// The operator cannot reach a Coder that the object has left. Those keys leave status for a cleanup record.
-	isHere := func(k v1alpha1.CoderAIGatewayKeyIdentity) bool { return k.DeploymentID == key.Status.DeploymentID }
-	isElsewhere := func(k v1alpha1.CoderAIGatewayKeyIdentity) bool { return !isHere(k) }
-
-	err := newKeyGoal("Coder to delete the keys", func(latest *v1alpha1.CoderAIGatewayKey) (bool, error) {
-		key = latest
-		return isRevoked(key, below)
-	}, func(ctx context.Context, key *v1alpha1.CoderAIGatewayKey) {
-		s.printf("Revoked in Coder: %s.", namesOf(slices.DeleteFunc(slices.Clone(doomed), isElsewhere)))
-		if holdsKeyFrom(key, before.Status.NextSerial) {
-			s.reportNewKey(ctx, key)
-		}
-	}).await(ctx, s, before)
-
-	const byHand = "delete them with `coder ai-gateway keys delete NAME`"
-	switch left, stranded := liveKeysBelow(key.Status, below), slices.DeleteFunc(doomed, isHere); {
-	case err != nil && len(left) > 0:
-		s.warnf("not known to be revoked yet: %s. To be sure, %s.", namesOf(left), byHand)
-	case err != nil || !s.wait:
-	case len(stranded) > 0:
-		return failf(exitAttention, "still valid in the former Coder deployment: %s; log in there, and %s", namesOf(stranded), byHand)
-	case !holdsKeyFrom(key, below):
-		return failf(exitAttention, "the keys are revoked, but the gateways have no key (%s)", keyState(key))
-	}
 	return err
 }
 
@@ -82,30 +57,66 @@ func revocationSerial(key *v1alpha1.CoderAIGatewayKey, keepCurrent bool) int64 {
 	if current := key.Status.CurrentKey; keepCurrent && current != nil {
 		below = current.Serial
 	}
-	return max(below, key.Spec.Rotation.RevokeBelowSerial, key.Status.RevokedBelowSerial)
+	return max(below, revokedBelow(key))
 }
 
-// liveKeysBelow returns the keys below the serial that may still be valid, oldest first.
-func liveKeysBelow(status v1alpha1.CoderAIGatewayKeyStatus, below int64) []v1alpha1.CoderAIGatewayKeyIdentity {
-	var keys []v1alpha1.CoderAIGatewayKeyIdentity
-	for _, retiring := range status.RetiringKeys {
-		keys = append(keys, retiring.CoderAIGatewayKeyIdentity)
-	}
-	if current := status.CurrentKey; current != nil && !current.Revoked {
-		keys = append(keys, current.CoderAIGatewayKeyIdentity)
-	}
-	if pending := status.PendingKey; pending != nil {
-		keys = append(keys, v1alpha1.CoderAIGatewayKeyIdentity{Serial: pending.Serial, Name: pending.Name, DeploymentID: status.DeploymentID})
-	}
-	return slices.DeleteFunc(keys, func(key v1alpha1.CoderAIGatewayKeyIdentity) bool { return key.Serial >= below })
+func revokesCurrentKey(key *v1alpha1.CoderAIGatewayKey) bool {
+	return key.Status.CurrentKey != nil && key.Status.CurrentKey.Serial < revokedBelow(key)
 }
 
-func namesOf(keys []v1alpha1.CoderAIGatewayKeyIdentity) string {
-	names := make([]string, len(keys))
-	for i, key := range keys {
-		names[i] = key.Name
+// revocationConsequences describes what the object's revokeBelowSerial is going to do.
+func revocationConsequences(key *v1alpha1.CoderAIGatewayKey) (consequences []string) {
+	stranded, reachable := doomedKeys(key).splitByReach(key.Status)
+	if len(reachable) > 0 {
+		consequences = append(consequences, fmt.Sprintf(
+			"This deletes %s of %s/%s in Coder now, with no grace period: %s. Gateways still on a deleted key exit.",
+			count(len(reachable), "key"), key.Namespace, key.Name, reachable))
 	}
-	return listOrNone(names)
+	if len(stranded) > 0 {
+		consequences = append(consequences, fmt.Sprintf(
+			"This cannot delete what is in the former Coder deployment, and leaves it to a cleanup record: %s.", stranded))
+	}
+	if revokesCurrentKey(key) || (key.Status.CurrentKey == nil && !key.Spec.Suspend) {
+		consequences = append(consequences, fmt.Sprintf(
+			"The operator will put a new key in Secret %s, even under suspend, or if someone has deleted the old one in Coder.", key.Spec.SecretName))
+	}
+	return consequences
+}
+
+func (s *session) awaitRevocation(ctx context.Context, before *v1alpha1.CoderAIGatewayKey) error {
+	below, doomed, key := revokedBelow(before), doomedKeys(before), before
+	stranded, _ := doomed.splitByReach(before.Status)
+
+	err := newKeyGoal("Coder to delete the keys", func(latest *v1alpha1.CoderAIGatewayKey) (bool, error) {
+		key = latest
+		return isRevoked(key, below)
+	}, func(ctx context.Context, key *v1alpha1.CoderAIGatewayKey) {
+		var deleted keyList
+		stranded, deleted = doomed.split(func(k v1alpha1.CoderAIGatewayKeyIdentity) bool { return isStranded(k, before.Status, key.Status) })
+		if len(deleted) > 0 {
+			s.printf("Revoked in Coder: %s.", deleted)
+		}
+		if holdsKeyFrom(key, before.Status.NextSerial) {
+			s.reportNewKey(ctx, key)
+		}
+	}).await(ctx, s, before)
+
+	byHand := "delete them with " + deleteInCoder("NAME")
+	switch left := liveKeysBelow(key, below); {
+	case err != nil:
+		// A key that went to a cleanup record has left status, and is valid all the same.
+		if left = append(slices.DeleteFunc(stranded, left.has), left...); len(left) > 0 {
+			s.warnf("not known to be revoked yet: %s. To be sure, %s.", left, byHand)
+		}
+	case len(stranded) > 0:
+		return failf(exitAttention, "still valid in the former Coder deployment: %s; log in there, and %s", stranded, byHand)
+	case !s.wait, holdsKeyFrom(key, below):
+	case keyState(key).Reason == v1alpha1.ReasonSecretNotOwned:
+		return failf(exitAttention, "the object's keys are revoked, but the Secret got no new one (%s)", keyState(key))
+	default:
+		return failf(exitAttention, "the keys are revoked, but the gateways have no key (%s)", keyState(key))
+	}
+	return err
 }
 
 // isRevoked reports whether the keys are gone, and their replacement has either arrived or failed.
@@ -117,7 +128,7 @@ func isRevoked(key *v1alpha1.CoderAIGatewayKey, below int64) (bool, error) {
 		return false, undone(revokeField)
 	case !state.observed, key.Status.RevokedBelowSerial < below, state.Reason == v1alpha1.ReasonDeletingKeys:
 		return false, nil
-	case len(liveKeysBelow(key.Status, below)) > 0:
+	case len(liveKeysBelow(key, below)) > 0:
 		if state.Reason == v1alpha1.ReasonLicenseRequired {
 			return false, state.stall() // Without a licence, Coder refuses deletes too.
 		}
@@ -129,10 +140,18 @@ func isRevoked(key *v1alpha1.CoderAIGatewayKey, below int64) (bool, error) {
 	}
 }
 
-func (s *session) reportExposure(key *v1alpha1.CoderAIGatewayKey) {
-	if old := key.Status.HandedOverKey; old != nil && old.Name != "" {
-		s.warnf("the key from before the adoption is not the operator's to revoke. If it still exists: %s", deleteInCoder(old.Name))
+// warnOfOthersKeys names what the gateways may hold, or have held, that no revocation of this object covers.
+func (s *session) warnOfOthersKeys(key *v1alpha1.CoderAIGatewayKey) {
+	if keyState(key).Reason == v1alpha1.ReasonSecretNotOwned {
+		s.warnf("Secret %s is not this object's, and neither is a restored or hand-made key in it. That key stays valid until you delete it in Coder: %s",
+			key.Spec.SecretName, deleteInCoder("NAME"))
 	}
+	if advice := handedOverAdvice(key); advice != "" {
+		s.warnf("%s", advice)
+	}
+}
+
+func (s *session) reportExposure(key *v1alpha1.CoderAIGatewayKey) {
 	s.printf("")
 	s.printf("What else a stolen key exposed:")
 	s.printf("  - The credentials of every AI provider configured in Coder. Revoking the key does not end them:")
@@ -141,16 +160,4 @@ func (s *session) reportExposure(key *v1alpha1.CoderAIGatewayKey) {
 	s.printf("  - Whoever read the key from namespace %s may have read the Coder Owner's token there, in Secret", key.Namespace)
 	s.printf("    %s. If so, suspend that Coder user, run %s", key.Spec.ControlPlaneRef.Name+v1alpha1.TokenSecretSuffix, s.suggestConnect(key.Spec.ControlPlaneRef.Name))
 	s.printf("    with another Owner's token, and look for keys that they made with %s.", s.suggest("audit"))
-}
-
-// deleteInCoder returns the command with which a person deletes a key.
-func deleteInCoder(name string) string {
-	return "`coder ai-gateway keys delete " + shellWord(name) + "`"
-}
-
-func listOrNone(names []string) string {
-	if len(names) == 0 {
-		return "none"
-	}
-	return strings.Join(names, ", ")
 }

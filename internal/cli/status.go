@@ -78,7 +78,7 @@ func (s *session) keyRows(keys []v1alpha1.CoderAIGatewayKey) [][]string {
 		if current := key.Status.CurrentKey; current != nil {
 			age = duration.HumanDuration(max(now.Sub(current.IssuedAt.Time), 0))
 		}
-		if at := key.Status.NextRotationTime; at != nil {
+		if at := nextRotation(key); at != nil {
 			next = relative(at.Time, now)
 		}
 		rows = append(rows, []string{
@@ -92,6 +92,14 @@ func (s *session) keyRows(keys []v1alpha1.CoderAIGatewayKey) [][]string {
 		}
 	}
 	return rows
+}
+
+// nextRotation is nil where a deletion or a revocation has overtaken the time in status.
+func nextRotation(key *v1alpha1.CoderAIGatewayKey) *metav1.Time {
+	if key.DeletionTimestamp != nil || revokesCurrentKey(key) {
+		return nil
+	}
+	return key.Status.NextRotationTime
 }
 
 func readiness(state state) metav1.ConditionStatus {

@@ -125,9 +125,10 @@ func TestLiftingAKillSwitchNeedsConsent(t *testing.T) {
 	w.throwKillSwitch()
 	generation := w.Key("gw").Generation
 	w.run("status gw").wants(3, "KeyDeletedExternally", "deleted in Coder").lacks("scheduled rotation")
-	for _, command := range []string{"rotate", "suspend", "revoke"} {
+	for _, command := range []string{"rotate", "suspend"} {
 		w.run(command+" gw").wants(5, "lifts the kill switch")
 	}
+	w.run("revoke gw --yes").wants(1, "nothing was revoked")
 	w.run("resume gw").wants(3, "KeyDeletedExternally")
 	equal(w, "generation", w.Key("gw").Generation, generation)
 
@@ -140,9 +141,11 @@ func TestLiftingAKillSwitchNeedsConsent(t *testing.T) {
 
 func TestAnAnswerDoesNotCoverAKillSwitchThrownMeanwhile(t *testing.T) {
 	w := newWorldWithKey(t)
+	w.run("rotate gw").wants(0) // The replaced key is left to revoke.
 	asked := w.runAtTerminal("revoke gw").shows(question)
 	w.throwKillSwitch()
 	asked.types("y\n").shows("lifts the kill switch").shows(question).types("n\n").ends().wants(5)
+	w.run("revoke gw").wants(5, "lifts the kill switch", newKeyFollows)
 	equal(w, "revokeBelowSerial", w.Key("gw").Spec.Rotation.RevokeBelowSerial, 0)
 }
 
