@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -183,7 +185,7 @@ func setConnection(secret *corev1.Secret, data map[string][]byte) {
 
 func (s *session) storeControlPlane(ctx context.Context, before, plane *v1alpha1.CoderControlPlane) error {
 	if before.UID == "" {
-		return s.client.Create(ctx, plane)
+		return s.applyControlPlane(ctx, plane)
 	}
 	if before.Spec.AIGateway != plane.Spec.AIGateway {
 		s.warnOfGitOps(before, "spec.aiGateway.allowKeys")
@@ -192,6 +194,17 @@ func (s *session) storeControlPlane(ctx context.Context, before, plane *v1alpha1
 		s.warnOfGitOps(before, "spec.allowPlainHTTP")
 	}
 	return s.client.Patch(ctx, plane, client.MergeFrom(before))
+}
+
+// applyControlPlane creates the control plane. A plain create would own the defaults too, and so conflict with a
+// manifest that sets one later.
+func (s *session) applyControlPlane(ctx context.Context, plane *v1alpha1.CoderControlPlane) error {
+	plane.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.KindControlPlane))
+	manifest, err := json.Marshal(plane)
+	if err != nil {
+		return fmt.Errorf("encoding control plane %s: %w", plane.Name, err)
+	}
+	return s.client.Patch(ctx, plane, client.RawPatch(types.ApplyPatchType, manifest))
 }
 
 // connectionGoal waits for the operator's verdict on this version of the Secret.

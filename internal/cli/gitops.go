@@ -54,7 +54,7 @@ func managingTool(entry metav1.ManagedFieldsEntry) string {
 		return flux
 	case manager == "helm":
 		return helm
-	case entry.Operation == metav1.ManagedFieldsOperationApply && !strings.HasPrefix(manager, "kubectl"):
+	case entry.Operation == metav1.ManagedFieldsOperationApply && manager != fieldManager && !strings.HasPrefix(manager, "kubectl"):
 		return manager
 	default:
 		return ""

@@ -1,0 +1,49 @@
+package cli_test
+
+import (
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"coder-key-operator/api/v1alpha1"
+)
+
+func TestStatusNamesTheKeyThatAdoptDidNotWaitFor(t *testing.T) {
+	w := newWorld(t)
+	w.Connect()
+	w.Create(w.secretWith("gw", w.Coder.AddKey("by-hand").Secret))
+	w.run("adopt gw --wait=false").wants(0, "yours to delete", "coder-keys status gw")
+	w.AwaitReason("gw", v1alpha1.ReasonReady)
+	w.run("status gw").wants(0, "delete it in Coder if it still exists: `coder ai-gateway keys delete by-hand`")
+}
+
+func TestStatusSuggestsAdoptOnlyWhereItWouldWork(t *testing.T) {
+	w := newWorld(t)
+	w.Connect()
+	taken := w.secretWith("taken", "x")
+	taken.OwnerReferences = []metav1.OwnerReference{externalSecret}
+	w.Create(taken)
+	w.Create(w.secretWith("free", "x"))
+	w.run("create taken").wants(3, "SecretNotOwned")
+	w.run("create free").wants(3, "SecretNotOwned")
+	w.run("status taken").wants(3, "Next step: Secret taken belongs to ExternalSecret/vault").lacks("adopt")
+	w.run("status free --kubeconfig", w.Cluster.Kubeconfig).wants(3, "adopt free -n "+w.Namespace+" --kubeconfig")
+}
+
+func TestAManifestCanTakeOverFromConnect(t *testing.T) {
+	w := newWorld(t)
+	w.run("connect").wants(0)
+	_, err := w.Cluster.KubectlWithInput(t.Context(), `# From Git.
+{apiVersion: coder.com/v1alpha1, kind: CoderControlPlane, metadata: {name: coder},
+ spec: {connectionSecretName: coder-connection, aiGateway: {allowKeys: true}, renewToken: false}}`,
+		"apply", "-n", w.Namespace, "--server-side", "-f", "-")
+	w.Must(err)
+	w.run("connect").wants(0)
+	equal(w, "allowKeys", w.ControlPlane().Spec.AIGateway.AllowKeys, true)
+}
+
+func TestConnectDoesNotTakeItselfForAGitOpsTool(t *testing.T) {
+	w := newWorld(t)
+	w.run("connect --allow-keys").wants(0)
+	w.run("connect --allow-keys=false").wants(0).lacks("warning")
+}
