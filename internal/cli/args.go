@@ -17,13 +17,24 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/coder"
+	"coder-key-operator/internal/redact"
 )
 
 // No message here repeats an argument: it may be a token or a key, pasted in the wrong place.
 
-// hideCredentials covers the messages that do repeat one, such as the flag parser's. It goes by the shapes of a token and a key.
+// credentialShape matches a token or a key, also with more letters stuck to it.
+var credentialShape = regexp.MustCompile(`[[:alnum:]]{10,}-[[:alnum:]]{22,}|[[:alnum:]]{40,}`)
+
+// hideCredentials covers the messages that do repeat one, such as the flag parser's and the API server's.
 func hideCredentials(message string) string {
-	return regexp.MustCompile(`[[:alnum:]]{10,}-[[:alnum:]]{22,}|[[:alnum:]]{40,}`).ReplaceAllString(message, "[hidden]")
+	return credentialShape.ReplaceAllStringFunc(message, func(match string) string {
+		// A long name can have that shape too, but has no capitals.
+		if match == strings.ToLower(match) && !coder.LooksLikeKey(redact.Secret(match)) {
+			return match
+		}
+		return "[hidden]"
+	})
 }
 
 // checkDetachedValue explains "--allow-keys false": a flag whose value is optional leaves that word as an argument.
@@ -69,6 +80,14 @@ func checkName(what, name string) error {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return failf(exitUsage, "%s must be a Kubernetes name: up to 253 lower-case letters, digits, '-' and '.', "+
 			"starting and ending with a letter or digit", what)
+	}
+	return nil
+}
+
+// checkNamespace permits the empty name, which stands for the default.
+func checkNamespace(flag, name string) error {
+	if name != "" && len(validation.IsDNS1123Label(name)) > 0 {
+		return failf(exitUsage, "%s must be a namespace: up to 63 lower-case letters, digits and '-', starting and ending with a letter or digit", flag)
 	}
 	return nil
 }
@@ -148,6 +167,7 @@ func (s *session) pluginCompletionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "completion",
 		Short: "Say how to set up completion for the plugin",
+		Args:  cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs), ValidArgs: []string{"bash", "fish", "powershell", "zsh"},
 		Run: func(*cobra.Command, []string) {
 			s.printf("# kubectl's own completion covers this plugin, once this link is on the PATH:")
 			s.printf(`#   ln -s %s "$(dirname "$(command -v %[1]s)")/%s"`, pluginFile, completerFile)

@@ -51,6 +51,9 @@ The exit code is 3 if there is either, and 1 if there is none but something coul
 }
 
 func (s *session) audit(ctx context.Context, operatorNamespace string) error {
+	if err := checkNamespace("--operator-namespace", operatorNamespace); err != nil {
+		return err
+	}
 	var planes v1alpha1.CoderControlPlaneList
 	if err := s.list(ctx, &planes); err != nil {
 		return err
@@ -85,7 +88,7 @@ func (s *session) audit(ctx context.Context, operatorNamespace string) error {
 }
 
 func (f *findings) gap(format string, args ...any) {
-	f.Gaps = append(f.Gaps, fmt.Sprintf(format, args...))
+	f.Gaps = append(f.Gaps, hideCredentials(fmt.Sprintf(format, args...)))
 }
 
 // addUntrackedKeys takes each Coder's keys once, however many control planes reach it.

@@ -37,6 +37,7 @@ func Main(ctx context.Context, extra ...*cobra.Command) (exitCode int) {
 	s := newSession(file == pluginFile || file == completerFile)
 	root := s.rootCommand()
 	root.AddCommand(extra...)
+	refuseWrongArguments(root)
 	root.SetArgs(args)
 
 	cmd, err := root.ExecuteContextC(ctx)
@@ -52,7 +53,7 @@ func Main(ctx context.Context, extra ...*cobra.Command) (exitCode int) {
 	case ctx.Err() != nil && code != exitTimeout:
 		code = exitInterrupted
 	case code == exitUsage:
-		message = fmt.Sprintf("%s (see %s --help)", hideCredentials(message), cmd.CommandPath())
+		message = fmt.Sprintf("%s (see %s --help)", message, cmd.CommandPath())
 	}
 	s.notef("error: %s", message)
 	return code
@@ -70,7 +71,7 @@ func (s *session) rootCommand() *cobra.Command {
 		SilenceUsage:               true,
 		SuggestionsMinimumDistance: 2,
 		Args:                       unknownCommand,
-		RunE:                       func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE:                       showHelp,
 	}
 	root.SetFlagErrorFunc(flagError)
 	addGroup(root, "Set up", s.connectCommand(), s.createCommand(), s.adoptCommand())
@@ -90,6 +91,40 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 		root.AddCommand(cmd)
 	}
 }
+
+// refuseWrongArguments makes a wrong argument a usage error also for cobra's own commands, and for extra ones.
+func refuseWrongArguments(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		if cmd.Name() == "help" {
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				topic, rest, _ := root.Find(args) // An unknown name is left in rest.
+				return unknownCommand(topic, rest)
+			}
+		}
+		if !cmd.Runnable() {
+			cmd.RunE = showHelp // Cobra checks no arguments of a command that cannot run.
+		}
+		markUsageErrors(cmd)
+	}
+}
+
+func markUsageErrors(cmd *cobra.Command) {
+	if check := cmd.Args; check != nil {
+		cmd.Args = func(cmd *cobra.Command, args []string) error {
+			if err := check(cmd, args); err != nil {
+				return failure{err, exitUsage}
+			}
+			return nil
+		}
+	}
+	for _, child := range cmd.Commands() {
+		markUsageErrors(child)
+	}
+}
+
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
 func flagError(cmd *cobra.Command, err error) error {
 	if cmd.HasParent() {

@@ -58,3 +58,13 @@ func TestRelativeTimesPointBothWays(t *testing.T) {
 		}
 	}
 }
+
+func TestALineHidesCredentialsAndKeepsNames(t *testing.T) {
+	const names = "ck8s-0f0e0d0c0b0a49088706050403020100-7 0f0e0d0c-0b0a-4908-8706-050403020100 " +
+		"production-gatewaykeyforeuropewest1 ck8s-cleanup-0f0e0d0c0b0a49088706050403020100"
+	var out strings.Builder
+	(&console{err: &out}).warnf("%s %q %s", "aB3dE6gH9j-"+strings.Repeat("xY", 11), strings.Repeat("xY", 21)+"z", names)
+	if want := `warning: [hidden] "[hidden]" ` + names + "\n"; out.String() != want {
+		t.Errorf("got %q, want %q", &out, want)
+	}
+}

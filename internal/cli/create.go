@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
@@ -74,10 +76,21 @@ func (s *session) store(ctx context.Context, key *v1alpha1.CoderAIGatewayKey) er
 	if err := s.client.Create(ctx, key); apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("%s exists already; see %s", key.Name, s.suggest("status", key.Name))
 	} else if err != nil {
-		return err
+		return blameFlags(err)
 	}
 	s.notef("Created %s %s %s.", v1alpha1.KindKey, key.Name, s.scope())
 	return nil
+}
+
+// blameFlags makes it a usage error that the CRD refuses a new object's spec. An admission policy's refusal names no field.
+func blameFlags(err error) error {
+	inSpec := func(cause metav1.StatusCause) bool { return strings.HasPrefix(cause.Field, "spec") }
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsInvalid(err) {
+		if details := refusal.Status().Details; details != nil && slices.ContainsFunc(details.Causes, inSpec) {
+			return failure{err, exitUsage}
+		}
+	}
+	return err
 }
 
 // printManifest names a namespace only if -n does, as kubectl does, so that kustomize can supply one.
@@ -89,7 +102,7 @@ func (s *session) printManifest(ctx context.Context, key *v1alpha1.CoderAIGatewa
 		trial := key.DeepCopy()
 		trial.Namespace = s.namespace
 		if err := s.client.Create(ctx, trial, client.DryRunAll); client.IgnoreAlreadyExists(err) != nil {
-			return err
+			return blameFlags(err)
 		}
 	}
 	key.Namespace = s.overrides.Context.Namespace

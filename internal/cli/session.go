@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -82,6 +83,12 @@ func (s *session) clusterCommand(cmd *cobra.Command, run runFunc) *cobra.Command
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		// client-go logs the errors that it also returns.
 		klog.SetLogger(logr.Discard())
+		if _, err := clientcmd.ParseTimeout(s.overrides.Timeout); err != nil {
+			return failf(exitUsage, "--request-timeout must be a duration, such as 30s")
+		}
+		if err := checkNamespace("-n", s.overrides.Context.Namespace); err != nil {
+			return err
+		}
 		return run(cmd.Context(), nameIn(args))
 	}
 	return cmd
@@ -114,6 +121,7 @@ func (s *session) dial() error {
 		return fmt.Errorf("reading the kubeconfig: %w", err)
 	}
 	config.QPS = -1
+	config.WarningHandlerWithContext = rest.NoWarnings{} // An admission warning may quote the Secret.
 	config.UserAgent = fieldManager + "/" + buildVersion().Version
 
 	scheme := runtime.NewScheme()

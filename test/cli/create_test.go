@@ -48,7 +48,7 @@ spec:
       schedule: 0 9 * * TUE
   secretName: key
 `)
-	w.run("create gw --dry-run=server --interval 1h").wants(1, "intervalSeconds", "1 day")
+	w.run("create gw --dry-run=server --interval 1h").wants(2, "intervalSeconds", "1 day")
 	w.run("create gw --dry-run=server").wants(0, "secretName: gw")
 	w.run("status gw").wants(1, "there is no")
 

@@ -1,0 +1,31 @@
+package cli
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"testing"
+
+	"github.com/go-logr/logr"
+	"github.com/go-logr/logr/funcr"
+	corev1 "k8s.io/api/core/v1"
+)
+
+func TestTheAPIServersWarningsAreDropped(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Warning", `299 - "a policy quotes the Secret"`)
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, `{"apiVersion":"v1","kind":"Secret"}`)
+	}))
+	defer server.Close()
+	s := newSession(false)
+	s.loading.ExplicitPath, s.overrides.ClusterInfo.Server, s.overrides.Context.Namespace = os.DevNull, server.URL, "coder"
+	if err := s.dial(); err != nil {
+		t.Fatal(err)
+	}
+	logger := funcr.New(func(_, line string) { t.Errorf("logged %s", line) }, funcr.Options{})
+	if err := s.get(logr.NewContext(t.Context(), logger), "gw", &corev1.Secret{}); err != nil {
+		t.Fatal(err)
+	}
+}
