@@ -102,6 +102,8 @@ func TestValues(t *testing.T) {
 		"--set image.repository=":                                         "set image.repository",
 		"--set image.repository=$REPOSITORY:1.0":                          "takes no scheme, tag or digest",
 		"--set image.repository=https://$REPOSITORY":                      "takes no scheme, tag or digest",
+		"--set image.repository=$REPOSITORY/":                             "stray slash",
+		"--set resources.limit.memory=1Gi":                                "'limit' not allowed",
 		"--set watchNamespace=a":                                          "watchNamespace",
 		"--set watchNamespaces=a":                                         "want array",
 		"--set 'watchNamespaces={A b}'":                                   "/watchNamespaces/0",
