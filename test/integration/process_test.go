@@ -73,7 +73,7 @@ func TestAWrongKubeconfigEndsTheProcessWithOneLine(t *testing.T) {
 	s := forProcess(t)
 	nobody, err := s.Cluster.AddUser("nobody")
 	s.Must(err)
-	missing, closed := filepath.Join(t.TempDir(), "missing"), "http://"+s.freeAddress()
+	missing, closed := filepath.Join(s.Cluster.Dir, "missing"), "http://"+s.freeAddress()
 
 	s.wantOneLine(s.file(""), "", "KUBECONFIG")
 	s.wantOneLine(missing, "", "KUBECONFIG")
