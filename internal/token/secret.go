@@ -52,8 +52,9 @@ func Read(secret *corev1.Secret, allowPlainHTTP bool) Stored {
 	return stored
 }
 
-// Claimed returns the next version of a token Secret, which may be nil, with our labels, owner and finalizer.
-func Claimed(secret *corev1.Secret, controlPlane *v1alpha1.CoderControlPlane) *corev1.Secret {
+// Claim returns the next version of a token Secret, which may be nil, with our labels, owner and finalizer,
+// and the origin of its token.
+func (s Stored) Claim(secret *corev1.Secret, controlPlane *v1alpha1.CoderControlPlane) *corev1.Secret {
 	next := secret.DeepCopy()
 	if next == nil {
 		next = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: controlPlane.Namespace, Name: controlPlane.TokenSecretName()}, Type: corev1.SecretTypeOpaque}
@@ -64,14 +65,18 @@ func Claimed(secret *corev1.Secret, controlPlane *v1alpha1.CoderControlPlane) *c
 		next.OwnerReferences = slices.DeleteFunc(next.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Controller != nil && *owner.Controller })
 		next.OwnerReferences = append(next.OwnerReferences, v1alpha1.ControllerReference(v1alpha1.KindControlPlane, controlPlane))
 	}
-	controllerutil.AddFinalizer(next, v1alpha1.ControlPlaneFinalizer)
+	if next.DeletionTimestamp == nil {
+		controllerutil.AddFinalizer(next, v1alpha1.ControlPlaneFinalizer)
+	}
+	if s.Supplied != "" {
+		metav1.SetMetaDataAnnotation(&next.ObjectMeta, suppliedAnnotation, s.Supplied)
+	}
 	return next
 }
 
 // Into returns the next version of a token Secret, with s as its content.
 func (s Stored) Into(secret *corev1.Secret, controlPlane *v1alpha1.CoderControlPlane) *corev1.Secret {
-	next := Claimed(secret, controlPlane)
-	metav1.SetMetaDataAnnotation(&next.ObjectMeta, suppliedAnnotation, s.Supplied)
+	next := s.Claim(secret, controlPlane)
 	metav1.SetMetaDataAnnotation(&next.ObjectMeta, serialAnnotation, strconv.FormatInt(s.NextSerial, 10))
 	next.Data = map[string][]byte{v1alpha1.URLData: []byte(s.Endpoint.URL), v1alpha1.TokenData: []byte(s.Endpoint.Token)}
 	if s.Endpoint.CA != "" {

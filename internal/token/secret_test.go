@@ -40,6 +40,6 @@ func TestClaimingARestoredSecretKeepsWhatOthersAdded(t *testing.T) {
 	want.Labels["backup"] = "nightly"
 	restored := want.DeepCopy()
 	restored.OwnerReferences[0].UID, restored.Finalizers = "from-another-cluster", nil
-	fixture.Same(t, Claimed(restored, controlPlane), want)
+	fixture.Same(t, Stored{}.Claim(restored, controlPlane), want)
 	fixture.Same(t, restored.OwnerReferences[0].UID, "from-another-cluster")
 }

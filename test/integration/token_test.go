@@ -108,6 +108,13 @@ func TestALostTokenIsReplaced(t *testing.T) {
 			s.Coder.ExpireToken(s.Coder.Tokens()[0].ID)
 			s.Delete(s.Secret(tokenSecret))
 		},
+		"Secret rolled back after the supplied token expired": func(s *scene) {
+			s.Coder.ExpireToken(s.Coder.Tokens()[0].ID)
+			first, backup := s.workingToken(), s.Secret(tokenSecret)
+			s.jumpTo(first.CreatedAt.Add(7 * day / 3))
+			s.awaitSuccessor(first, time.Minute)
+			s.editSecret(tokenSecret, func(secret *corev1.Secret) { secret.Data, secret.Annotations = backup.Data, backup.Annotations })
+		},
 	} {
 		t.Run(title, func(t *testing.T) {
 			s := issued(t)

@@ -37,7 +37,7 @@ var bugs = []bug{
 	after("the version check on status", steps, "next.Status = plan.Status", takeObjectVersion),
 	after("the version check on the Secret", steps, "sent := &corev1.Secret{Data: next.Data}", takeSecretVersion),
 	after("the version check on finalizers", steps, "change(next, v1alpha1.KeyFinalizer)", `; next.ResourceVersion = ""`),
-	after("the version check on the token Secret", "controller/controlplane/renew.go", "sent := &corev1.Secret{Data: next.Data}", takeSecretVersion),
+	after("the version check on the token Secret", "controller/controlplane/secret.go", "sent := &corev1.Secret{Data: next.Data}", takeSecretVersion),
 	after("the version check on a workload", "controller/gatewaykey/restart.go", "for _, workload := range workloads {", `workload.ResourceVersion = ""`),
 	{"the live read before a delete", "lifecycle/retire.go", "d.doLive(Step{Action: Delete", "d.do(Step{Action: Delete"},
 	always("the list's freshness rule", "lifecycle/evidence.go", "d.list.Tick > since"),

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -40,7 +39,10 @@ func (p *pass) finalize(ctx context.Context) error {
 	if held || !p.tokensAreDealtWith(ctx) {
 		return p.report(ctx)
 	}
-	if err := p.releaseTokenSecret(ctx, client.ObjectKeyFromObject(p.object)); err != nil {
+	if err := p.releaseTokenSecret(ctx, client.ObjectKeyFromObject(p.object)); controller.Refused(err) {
+		p.verdict = p.writeRejected(err)
+		return p.report(ctx)
+	} else if err != nil {
 		return err
 	}
 	controllerutil.RemoveFinalizer(p.object, v1alpha1.ControlPlaneFinalizer)
@@ -79,29 +81,4 @@ func (p *pass) tokensAreDealtWith(ctx context.Context) bool {
 		return true
 	}
 	return p.reached(p.object.Status.DeletionStartTime.Add(lifecycle.DeletionPatience))
-}
-
-// letSecretGo handles a token Secret in deletion while the control plane is not. If the namespace is going, the
-// control plane follows in a moment. If not, a person wants the Secret gone, and we make a new one afterwards.
-func (p *pass) letSecretGo(ctx context.Context) error {
-	if p.secretDeleted.IsZero() {
-		p.secretDeleted = p.now
-	}
-	if !p.reached(p.secretDeleted.Add(namespaceLag)) {
-		return nil
-	}
-	return p.releaseTokenSecret(ctx, client.ObjectKeyFromObject(p.object))
-}
-
-// releaseTokenSecret removes our finalizer from a control plane's token Secret.
-func (r *reconciler) releaseTokenSecret(ctx context.Context, controlPlane types.NamespacedName) error {
-	name := types.NamespacedName{Namespace: controlPlane.Namespace, Name: controlPlane.Name + v1alpha1.TokenSecretSuffix}
-	secret, err := r.cluster.Secret(ctx, name)
-	if err == nil && secret != nil && controllerutil.RemoveFinalizer(secret, v1alpha1.ControlPlaneFinalizer) {
-		err = controller.Scrub(r.cluster.WriteSecret(ctx, secret, false), v1alpha1.TokenData, secret)
-	}
-	if client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("releasing Secret %s: %w", name.Name, err)
-	}
-	return nil
 }

@@ -23,7 +23,9 @@ func (p *pass) leave(ctx context.Context, previous *token.Credential, origin str
 	if previous == nil || !previous.MintedBy(p.owner()) || previous.Endpoint().Token == p.supplied.Token {
 		return
 	}
-	moved, returned := previous.Build.DeploymentID != p.working.Build.DeploymentID, p.former.credential == p.working
+	// A copy of Coder's database has the same deployment ID.
+	moved := previous.Build.DeploymentID != p.working.Build.DeploymentID || previous.Endpoint().URL != p.working.Endpoint().URL
+	returned := p.former.credential == p.working
 	switch {
 	case moved && !returned:
 		p.dropFormer(ctx)

@@ -33,6 +33,9 @@ type memory struct {
 	swept token.Stored
 	// secretDeleted is when the token Secret was first seen in deletion.
 	secretDeleted time.Time
+	// repaired is when its metadata was last put back, or failed to be.
+	repaired      time.Time
+	repairFailure condition.Verdict
 
 	takingSupplied, renewing retry
 }
@@ -121,10 +124,16 @@ func (p *pass) readStored(ctx context.Context) error {
 // connect gives the connection the token that we hold, whatever has become of the supplied one.
 func (p *pass) connect(ctx context.Context) {
 	// If the Secret has lost its token, the one in memory mints a successor. A URL that is no longer allowed ends it.
+	remembered := p.own
 	if p.secret != nil && len(p.secret.Data[v1alpha1.TokenData]) > 0 {
 		p.own = p.credentialFor(p.stored.Endpoint, p.own)
 	}
 	p.working = p.verified(ctx, p.own)
+	// It does so too if an older version of the Secret has been put back, with a token that we have deleted since.
+	if p.own != nil && p.own.Rejected() && remembered != nil && remembered != p.own &&
+		remembered.Endpoint().URL == p.own.Endpoint().URL && remembered.Verify(ctx) {
+		p.own, p.working = remembered, remembered
+	}
 	if p.object.DeletionTimestamp != nil && !p.hasUsableToken() && p.hasSupplied() {
 		p.standIn = p.credentialFor(p.supplied, p.standIn)
 		p.working = p.verified(ctx, p.standIn)

@@ -6,14 +6,12 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/condition"
 	"coder-key-operator/internal/connection"
-	"coder-key-operator/internal/controller"
 	"coder-key-operator/internal/timing"
 	"coder-key-operator/internal/token"
 )
@@ -26,15 +24,12 @@ func (p *pass) maintain(ctx context.Context) error {
 	if p.foreign {
 		return nil
 	}
-	if p.secret != nil && p.secret.DeletionTimestamp != nil {
+	// If only another's finalizer holds the Secret, there can be no new one, so renewal goes on in this one.
+	if p.secret != nil && p.secret.DeletionTimestamp != nil && controllerutil.ContainsFinalizer(p.secret, v1alpha1.ControlPlaneFinalizer) {
 		return p.letSecretGo(ctx)
 	}
 	p.secretDeleted = time.Time{}
-	if p.secret != nil {
-		if claimed := token.Claimed(p.secret, p.object); !equality.Semantic.DeepEqual(claimed, p.secret) {
-			p.note(p.write(ctx, claimed))
-		}
-	}
+	p.repairSecret(ctx)
 	p.try(&p.takingSupplied, p.needsSupplied(), func() condition.Verdict { return p.takeSupplied(ctx) })
 	p.try(&p.renewing, p.needsRenewal(), func() condition.Verdict { return p.mint(ctx, p.working, p.stored.Supplied) })
 	p.sweep(ctx)
@@ -96,10 +91,13 @@ func (p *pass) takeSupplied(ctx context.Context) condition.Verdict {
 
 // mint replaces the working token. What a crash after each step leaves behind:
 //
-//  1. Reserve a serial in the Secret.  Nothing. This also proves that step 3 is allowed.
+//  1. Reserve a serial in the Secret.  Nothing.
 //  2. Mint and verify the successor.   A token that nothing holds, which the next attempt's sweep deletes.
 //  3. Store it.                        The predecessor, which the sweep deletes.
 func (p *pass) mint(ctx context.Context, minter *token.Credential, supplied string) condition.Verdict {
+	if failure := p.dryRun(ctx, minter); failure.Exists() {
+		return failure
+	}
 	serial, err := minter.NextSerial(ctx, p.owner(), p.stored.NextSerial)
 	if err != nil {
 		return cannotMint(connection.Explain(minter.Endpoint().URL, err))
@@ -126,7 +124,7 @@ func cannotMint(cause condition.Verdict) condition.Verdict {
 // store writes a credential to the token Secret, and then makes it the working one.
 func (p *pass) store(ctx context.Context, credential *token.Credential, stored token.Stored) condition.Verdict {
 	stored.Endpoint = credential.Endpoint()
-	if failure := p.write(ctx, stored.Into(p.secret, p.object)); failure.Exists() {
+	if failure := p.write(ctx, stored.Into(p.secret, p.object), false); failure.Exists() {
 		return failure
 	}
 	previous, origin := p.working, p.origin
@@ -134,21 +132,6 @@ func (p *pass) store(ctx context.Context, credential *token.Credential, stored t
 	p.connection.Use(credential.Client, credential.Build.DeploymentID)
 	p.leave(ctx, previous, origin)
 	return condition.Verdict{}
-}
-
-func (p *pass) write(ctx context.Context, next *corev1.Secret) condition.Verdict {
-	sent := &corev1.Secret{Data: next.Data}
-	err := controller.Scrub(p.cluster.WriteSecret(ctx, next, false), v1alpha1.TokenData, sent, p.secret)
-	switch {
-	case err == nil:
-		p.secret = next
-		return condition.Verdict{}
-	case controller.Refused(err):
-		return condition.New(v1alpha1.ReasonSecretWriteRejected, "The API server refuses to write Secret %s: %s. Allow that write.", next.Name, err)
-	default:
-		logr.FromContextOrDiscard(ctx).Error(err, "Could not write the token Secret.")
-		return condition.New(v1alpha1.ReasonOperatorAccessNotReady, "Secret %s could not be written. The operator tries again.", next.Name)
-	}
 }
 
 // sweep deletes the tokens that we minted and that no Secret holds or can come to hold.

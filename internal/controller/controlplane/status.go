@@ -69,6 +69,9 @@ func (p *pass) missingMessage() string {
 func (p *pass) conclude(view connection.View) condition.Verdict {
 	verdict := p.verdict
 	if p.object.DeletionTimestamp != nil {
+		if verdict.Reason == v1alpha1.ReasonSecretWriteRejected {
+			return verdict // Nothing else holds up a deletion for good.
+		}
 		return beingDeleted
 	}
 	if verdict.Exists() && !view.Problem.Exists() {
