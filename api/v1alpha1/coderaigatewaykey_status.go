@@ -194,6 +194,9 @@ type CoderAIGatewayKeyRetry struct {
 	Reason Reason `json:"reason"`
 	// Message says what went wrong.
 	Message string `json:"message"`
+	// Attempt is the marker of the failed attempt, in case its key turns out to be in the Secret after all.
+	// +optional
+	Attempt *CoderAIGatewayKeyPending `json:"attempt,omitempty"`
 }
 
 // CoderAIGatewayKeyRestart tracks a restart of the workloads that use the Secret.

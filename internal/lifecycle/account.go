@@ -59,22 +59,31 @@ func (d *decision) raiseNextSerial(used int64) {
 	}
 }
 
-// settleMarker clears the marker. It returns it if its key reached the Secret, and otherwise records the failure.
+// settleMarker clears the marker, and records the failure unless its key reached the Secret.
+// It returns the marker of the key in the Secret, if that is the latest attempt's.
 func (d *decision) settleMarker() *v1alpha1.CoderAIGatewayKeyPending {
 	marker := d.status.PendingKey
-	if marker == nil {
-		return nil
-	}
 	d.status.PendingKey = nil
-	if held := d.Secret.Key; held != nil && held.Intact && held.Serial == marker.Serial {
+	if d.isInSecret(marker) {
 		return marker
 	}
-	attempt := Attempt{Outcome: Uncertain, Message: "the operator was interrupted"}
-	if known := d.Memory.Attempt; known != nil && known.Serial == marker.Serial {
-		attempt = *known
+	if marker != nil {
+		attempt := Attempt{Outcome: Uncertain, Message: "the operator was interrupted"}
+		if known := d.Memory.Attempt; known != nil && known.Serial == marker.Serial {
+			attempt = *known
+		}
+		d.recordFailure(marker, attempt)
 	}
-	d.recordFailure(marker, attempt)
+	// A key whose annotations are stripped is recognised only by a later list. It has served its trigger all the same.
+	if retry := d.status.Retry; retry != nil && d.isInSecret(retry.Attempt) {
+		return retry.Attempt
+	}
 	return nil
+}
+
+func (d *decision) isInSecret(marker *v1alpha1.CoderAIGatewayKeyPending) bool {
+	held := d.Secret.Key
+	return marker != nil && held != nil && held.Intact && held.Serial == marker.Serial
 }
 
 // adopt makes a newer key in the Secret the current one. This is how every issue ends, so recovery from a crash

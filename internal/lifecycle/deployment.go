@@ -16,7 +16,7 @@ func (d *decision) followDeployment() {
 	// An object that can have no key anywhere is free to follow its control plane.
 	bound := s.DeploymentID != "" &&
 		(s.CurrentKey != nil || s.PendingKey != nil || len(s.RetiringKeys) > 0 || s.LastUncertainCreateTime != nil || s.ConsecutiveIssueFailures > 0)
-	moved := bound && (s.DeploymentID != list.DeploymentID || d.mayBeCopy(list))
+	moved := bound && (s.DeploymentID != list.DeploymentID || d.mayBeCopy(list, s.URL, d.isHere))
 	specChanged := s.DeploymentChangedGeneration != 0 && s.DeploymentChangedGeneration != d.Object.Generation
 	if accepted := specChanged || d.hasCurrentKey(list); moved && !accepted && !d.deleting {
 		s.DeploymentChangedGeneration = d.Object.Generation
@@ -24,10 +24,7 @@ func (d *decision) followDeployment() {
 	}
 
 	s.DeploymentChangedGeneration = 0
-	s.FormerDeployments = slices.DeleteFunc(s.FormerDeployments, func(former v1alpha1.CoderFormerDeployment) bool {
-		// The URL matters only between a Coder and its copy.
-		return former.DeploymentID == list.DeploymentID && (former.URL == list.URL || s.DeploymentID != list.DeploymentID)
-	})
+	s.FormerDeployments = slices.DeleteFunc(s.FormerDeployments, func(former v1alpha1.CoderFormerDeployment) bool { return d.isBackAt(former, list) })
 	if moved {
 		d.inform(EventDeploymentAccepted, "Moving from Coder deployment %s to %s, at %s.", s.DeploymentID, list.DeploymentID, list.URL)
 		s.FormerDeployments = append(s.FormerDeployments, v1alpha1.CoderFormerDeployment{DeploymentID: s.DeploymentID, URL: s.URL, BelowSerial: s.NextSerial})
@@ -43,18 +40,40 @@ func (d *decision) followDeployment() {
 	}
 }
 
-// mayBeCopy is true if a new URL has our deployment ID but not the current key. A copy of Coder's database, such as
-// staging, looks like that, and the key is then alive in the original.
-func (d *decision) mayBeCopy(list *List) bool {
-	current := d.status.CurrentKey
-	return d.status.URL != "" && d.status.URL != list.URL &&
-		current != nil && !current.Revoked && d.isHere(current.CoderAIGatewayKeyIdentity) && !d.hasCurrentKey(list)
+// mayBeCopy is true if a list from a new URL lacks the newest live key that was created at the old one.
+// A copy of Coder's database, such as staging, has the same deployment ID, and the key is then alive in the original.
+func (d *decision) mayBeCopy(list *List, oldURL string, wasCreatedThere func(v1alpha1.CoderAIGatewayKeyIdentity) bool) bool {
+	if oldURL == "" || oldURL == list.URL {
+		return false
+	}
+	current, newest := d.status.CurrentKey, int64(-1)
+	for _, key := range d.namedKeys() {
+		if revoked := current != nil && current.Revoked && current.Serial == key.Serial; !revoked && wasCreatedThere(key) {
+			newest = max(newest, key.Serial)
+		}
+	}
+	return newest >= 0 && !list.has(newest)
 }
 
 func (d *decision) hasCurrentKey(list *List) bool {
 	current := d.status.CurrentKey
-	return current != nil && current.DeploymentID == list.DeploymentID &&
-		slices.ContainsFunc(list.Keys, func(key ListedKey) bool { return key.Name == current.Name })
+	return current != nil && current.DeploymentID == list.DeploymentID && list.has(current.Serial)
+}
+
+func (l *List) has(serial int64) bool {
+	return slices.ContainsFunc(l.Keys, func(key ListedKey) bool { return key.Serial == serial })
+}
+
+// isBackAt reports whether a list comes from a former deployment.
+func (d *decision) isBackAt(former v1alpha1.CoderFormerDeployment, list *List) bool {
+	switch former.DeploymentID {
+	case d.status.DeploymentID: // We left it for its copy.
+		return former.DeploymentID == list.DeploymentID && former.URL == list.URL
+	case list.DeploymentID:
+		return !d.mayBeCopy(list, former.URL, func(key v1alpha1.CoderAIGatewayKeyIdentity) bool { return d.isIn(former, key) })
+	default:
+		return false
+	}
 }
 
 // isIn reports whether a key was created in a former deployment. If we have moved to a copy of it, only the serial tells.

@@ -30,7 +30,7 @@ func (d *decision) checkObstacles() {
 	}
 	if list := d.ControlPlane.List; s.DeploymentChangedGeneration != 0 && list != nil && list.DeploymentID == s.DeploymentID {
 		block(v1alpha1.ReasonCoderDeploymentChanged,
-			"Control plane %s now reaches %s, which lacks the current key: it is a copy of the Coder at %s, or someone deleted the key. Point it back, or get a key there by changing this object's spec.",
+			"Control plane %s now reaches %s, which lacks this object's newest key: it is a copy of the Coder at %s, or someone deleted the key. Point it back, or get a key there by changing this object's spec.",
 			controlPlane, list.URL, s.URL)
 	} else if s.DeploymentChangedGeneration != 0 {
 		block(v1alpha1.ReasonCoderDeploymentChanged,

@@ -40,6 +40,7 @@ func (d *decision) recordFailure(marker *v1alpha1.CoderAIGatewayKeyPending, atte
 		verdict, wait = condition.Verdict{Reason: attempt.Reason, Message: attempt.Message}, timing.Backoff(int(retry.Refusals), SettleWindow)
 	} else {
 		s.ConsecutiveIssueFailures++
+		retry.Attempt = marker
 		verdict, wait = d.afterFailure(attempt)
 		d.warn(EventIssueFailed, "Key %s did not reach the Secret: %s.", marker.Name, attempt.Message)
 	}

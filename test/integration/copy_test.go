@@ -2,49 +2,78 @@ package integration
 
 import (
 	"net/http/httptest"
+	"slices"
 	"testing"
 	"time"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/record"
 	"coder-key-operator/test/codersim"
 	"coder-key-operator/test/harness"
 )
 
-// moveToACopy points the control plane at a Coder whose database was copied from the scene's before it had a key.
-func (s *scene) moveToACopy() (original, copied *harness.Coder) {
+// supplyACopy points the control plane at a Coder whose database was copied from another's before that had a key.
+func (s *scene) supplyACopy(original *harness.Coder) *harness.Coder {
 	s.t.Helper()
-	original, copied = s.Coder, s.NewCoder(codersim.Options{})
+	copied := s.NewCoder(codersim.Options{})
 	copied.SetDeploymentID(original.DeploymentID())
 	s.supply(copied.URL, copied.Token)
-	wantReady(s.t, s.await(v1alpha1.ReasonCoderDeploymentChanged, recheck), true, copied.URL, "a copy of the Coder at "+original.URL)
+	s.Until("the object has heard of it", recheck, func() bool { return s.status().DeploymentChangedGeneration != 0 })
+	return copied
+}
+
+func (s *scene) moveToACopy() (original, copied *harness.Coder) {
+	s.t.Helper()
+	original, copied = s.Coder, s.supplyACopy(s.Coder)
+	wantReady(s.t, s.await(v1alpha1.ReasonCoderDeploymentChanged, atOnce), true, copied.URL, "a copy of the Coder at "+original.URL)
 	return original, copied
 }
 
+// finishRecordAt fails unless a record names the Coder, and empties it once a control plane reaches it.
 func (s *scene) finishRecordAt(coder *harness.Coder) {
 	s.t.Helper()
-	equal(s.t, "the record's URL", s.Records()[0].URL, coder.URL)
+	waits := func() bool {
+		return slices.ContainsFunc(s.Records(), func(r record.Record) bool { return r.URL == coder.URL })
+	}
+	equal(s.t, "a record waits for "+coder.URL, waits(), true)
 	s.connectAnother(coder)
-	s.Until("the record is finished", time.Minute, func() bool { return len(s.Records()) == 0 })
+	s.Until("the record is finished", time.Minute, func() bool { return !waits() })
 	equal(s.t, "the serials at "+coder.URL, s.serialsIn(coder), nil)
 }
 
-func TestAMinuteAtACopyOfCoderIsNotTheKillSwitch(t *testing.T) {
+func TestAMinuteAtACopyOfCoderIsNotTheKillSwitchAndNeedsNoFreshToken(t *testing.T) {
 	s := issued(t)
+	s.Coder.ExpireToken(s.Coder.Tokens()[0].ID)
 	original, copied := s.moveToACopy()
 	s.staysQuiet(time.Minute)
 	s.supply(original.URL, original.Token)
 	wantReady(t, s.await(v1alpha1.ReasonReady, recheck), true)
 	s.wantInCoder(0)
-	equal(t, "the keys in the copy", copied.KeyNames(), nil)
+	equal(t, "the keys and minted tokens in the copy", slices.Concat(copied.KeyNames(), copied.MintedTokenNames()), nil)
 }
 
 func TestDeletionAtACopyOfCoderLeavesARecordForTheOriginal(t *testing.T) {
-	s := issued(t)
-	original, _ := s.moveToACopy()
-	key := s.Key(name)
-	s.Delete(key)
-	s.awaitGone(key, atOnce)
-	s.finishRecordAt(original)
+	for title, before := range map[string]func(*scene){
+		"with a current key": func(*scene) {},
+		"with only a retiring key": func(s *scene) {
+			s.rotate(1)
+			s.Coder.DeleteKey(s.status().CurrentKey.ID)
+			s.await(v1alpha1.ReasonKeyDeletedExternally, nextList)
+		},
+		"after a move to a third Coder": func(s *scene) {
+			_, s.Coder = s.moveToAnotherCoder()
+			s.rotate(1)
+		},
+	} {
+		t.Run(title, func(t *testing.T) {
+			s := issued(t)
+			original := s.Coder
+			before(s)
+			s.supplyACopy(original)
+			s.deleteObject()
+			s.finishRecordAt(original)
+		})
+	}
 }
 
 func TestAnAcceptedCopyOfCoderLeavesTheOldKeyToARecord(t *testing.T) {

@@ -91,9 +91,7 @@ func TestAPolicyThatUndoesOurLabelHoldsUpNoRevocation(t *testing.T) {
 	s.edit(func(spec *keySpec) { spec.Rotation.RevokeBelowSerial = 1 })
 	s.awaitInCoder(atOnce, 1)
 	s.awaitKey(1, atOnce)
-	key := s.Key(name)
-	s.Delete(key)
-	s.awaitGone(key, atOnce)
+	s.deleteObject()
 	s.wantInCoder()
 }
 
@@ -101,9 +99,7 @@ func TestAPolicyThatLabelsTheReleasedSecretHangsNoDeletion(t *testing.T) {
 	s := issued(t, func(spec *keySpec) { spec.DeletionPolicy = v1alpha1.DeletionPolicyRetain })
 	s.rotate(1)
 	s.enforce(forceLabel)
-	key := s.Key(name)
-	s.Delete(key)
-	s.awaitGone(key, atOnce)
+	s.deleteObject()
 	s.wantInCoder(1)
 }
 
@@ -122,6 +118,17 @@ func TestAnOrphanWaitsForAFenceThatStays(t *testing.T) {
 	policy.lifted.Store(true)
 	s.awaitInCoder(recheck, 0, 2)
 	s.await(v1alpha1.ReasonWaitingForGracePeriod, atOnce)
+}
+
+func TestATriggerIsOneRotationWhereAPolicyStripsOurAnnotations(t *testing.T) {
+	s := issued(t)
+	s.enforce(func(secret *corev1.Secret, _ *admissionv1.AdmissionResponse) { secret.Annotations = nil })
+	s.trigger("a")
+	s.awaitKey(1, nextList)
+	wantReady(t, s.await(v1alpha1.ReasonSecretWriteRejected, nextList), true, "admission policy")
+	s.staysQuiet(2 * time.Minute)
+	equal(t, "lastHandledTrigger", s.status().LastHandledTrigger, "a")
+	s.wantInCoder(0, 1)
 }
 
 func TestARefusedRepairOfTheLabelStallsQuietly(t *testing.T) {

@@ -46,7 +46,13 @@ status:
   formerDeployments:
     - {deploymentID: dddddddd-0000-4000-8000-000000000000, url: "https://old.example.com", belowSerial: 1}
   lastUncertainCreateTime: "2030-01-02T01:00:00Z"
-  retry: {time: "2030-01-02T03:04:04.500000Z", generation: 5, refusals: 1, reason: CoderUnavailable, message: No key was created.}
+  retry:
+    time: "2030-01-02T03:04:04.500000Z"
+    generation: 5
+    refusals: 1
+    reason: CoderUnavailable
+    message: No key was created.
+    attempt: {serial: 3, name: ck8s-0123456789abcdef0123456789abcdef-3, createAttemptTime: "2030-01-02T03:04:03Z", trigger: b, cause: Trigger}
   revokedBelowSerial: 1
   sweptBelowSerial: 3
   consumerRestart: {round: 2, finished: true, restarted: [Deployment/gateway]}

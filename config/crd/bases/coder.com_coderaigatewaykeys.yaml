@@ -514,6 +514,33 @@ spec:
                 description: Retry says why the latest attempt to issue a key failed,
                   and when the next is due.
                 properties:
+                  attempt:
+                    description: Attempt is the marker of the failed attempt, in case
+                      its key turns out to be in the Secret after all.
+                    properties:
+                      cause:
+                        description: Cause says why the key is needed.
+                        type: string
+                      createAttemptTime:
+                        description: CreateAttemptTime is when this marker was stored.
+                        format: date-time
+                        type: string
+                      name:
+                        description: Name is the name of the requested key in Coder.
+                        type: string
+                      serial:
+                        description: Serial is the serial of the requested key.
+                        format: int64
+                        type: integer
+                      trigger:
+                        description: Trigger is the value of spec.rotation.trigger
+                          that the key serves.
+                        type: string
+                    required:
+                    - createAttemptTime
+                    - name
+                    - serial
+                    type: object
                   generation:
                     description: Generation is the generation of the failed attempt.
                       A newer one retries at once.
