@@ -42,11 +42,18 @@ func (s *session) reportConsumers(ctx context.Context, key *v1alpha1.CoderAIGate
 	restart := consumers.Restart{SecretName: key.Spec.SecretName, KeyName: key.Status.CurrentKey.Name}
 	for _, workload := range workloads {
 		name := strings.ToLower(workload.String())
-		if restart.DoneFor(workload) {
-			s.printf("%s is restarting; follow it with %s.", workload, s.commandLine("kubectl", "rollout", "status", name))
-		} else {
+		paused := workload.Manual && workload.Kind == consumers.Deployment
+		if paused {
+			s.warnf("%s is paused, so its pods keep the old key. Run %s.", workload, s.commandLine("kubectl", "rollout", "resume", name))
+		}
+		switch {
+		case workload.Manual && !paused:
+			s.warnf("%s has the update strategy OnDelete, so its pods keep the old key. Delete them, one at a time.", workload)
+		case !restart.DoneFor(workload):
 			s.warnf("the operator did not restart %s, and a gateway reads its key only at start. If nothing else does, run %s.",
 				workload, s.commandLine("kubectl", "rollout", "restart", name))
+		case !paused:
+			s.printf("%s is restarting; follow it with %s.", workload, s.commandLine("kubectl", "rollout", "status", name))
 		}
 	}
 }
