@@ -179,6 +179,9 @@ type CoderAIGatewayKeyRetiring struct {
 	CoderAIGatewayKeyIdentity `json:",inline"`
 	// ReplacedAt is when a newer key took its place in the Secret. Its grace period starts then.
 	ReplacedAt metav1.Time `json:"replacedAt"`
+	// Warned is true once an Event has said that the key is still in use after its grace period.
+	// +optional
+	Warned bool `json:"warned,omitempty"`
 }
 
 // CoderAIGatewayKeyRetry describes a failed attempt to issue a key.

@@ -72,7 +72,7 @@ type CoderAIGatewayKeySpec struct {
 	RestartConsumers *bool `json:"restartConsumers,omitempty"`
 
 	// DeletionPolicy says what deleting this object does. Revoke deletes all its keys at once.
-	// Retain leaves the current key and the Secret to you, and deletes the rest.
+	// Retain leaves the Secret and the current key to you, and a replaced key that you put back in the Secret. It deletes the rest.
 	// +kubebuilder:default=Revoke
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`

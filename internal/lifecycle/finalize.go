@@ -58,8 +58,9 @@ func (d *decision) keysAreGone() bool {
 	return !remain && d.coderWorks() && d.hasListSinceNeed()
 }
 
-// retains reports whether a key is left to the user.
+// retains reports whether a key is left to the user: the current one, or a replaced one that is back in the Secret.
 func (d *decision) retains(id string) bool {
 	current := d.status.CurrentKey
-	return d.deleting && d.spec.DeletionPolicy == v1alpha1.DeletionPolicyRetain && current != nil && current.ID == id && !d.currentIsStolen()
+	wanted := (current != nil && current.ID == id && !d.currentIsStolen()) || (d.holds(id) && d.isNamed(id) && !d.isRevoked(d.Secret.Key.Serial))
+	return wanted && d.deleting && d.spec.DeletionPolicy == v1alpha1.DeletionPolicyRetain
 }

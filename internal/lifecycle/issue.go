@@ -174,6 +174,6 @@ func (d *decision) protectHeldKey() {
 		d.startRetiring(d.identityOf(listed))
 	}
 	if i := slices.IndexFunc(d.status.RetiringKeys, func(key v1alpha1.CoderAIGatewayKeyRetiring) bool { return key.ID == held.ID }); i >= 0 {
-		d.status.RetiringKeys[i].ReplacedAt = stampUp(d.Now.Add(IssueTimeout))
+		d.status.RetiringKeys[i].ReplacedAt, d.status.RetiringKeys[i].Warned = stampUp(d.Now.Add(IssueTimeout)), false
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/internal/condition"
 	"coder-key-operator/internal/timing"
 )
 
@@ -61,10 +60,8 @@ func (d *decision) considerSecondRound() {
 			continue
 		}
 		d.awaitList(NextList)
-		if deadline := d.spec.Rotation.Deadline(key); !listed.MovedAt.Before(due) && !listed.unused() && d.Now.Before(deadline) {
+		if listed.usedSince(due) && d.Now.Before(d.spec.Rotation.Deadline(key)) {
 			d.status.ConsumerRestart = &v1alpha1.CoderAIGatewayKeyRestart{Round: 2}
-			d.warn(EventOldKeyInUse, "Replaced key %s is still in use after its grace period. It is deleted at %s, and gateways that still use it then exit.",
-				key.Name, condition.Time(deadline))
 			return
 		}
 	}

@@ -1,30 +1,37 @@
 package lifecycle
 
 import (
+	"time"
+
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
 )
 
 // retire deletes each replaced key after its grace period, as soon as it is unused, and at the latest at its deadline.
 func (d *decision) retire() {
-	for _, key := range d.status.RetiringKeys {
+	for i, key := range d.status.RetiringKeys {
 		graceEnd := d.spec.Rotation.GraceEnd(key)
 		switch {
 		case d.spec.Suspend || d.holds(key.ID):
 		case !d.reached(graceEnd):
 			d.report(v1alpha1.ReasonWaitingForGracePeriod, "Replaced key %s stays valid until %s at least. No action is needed.", key.Name, condition.Time(graceEnd))
 		case d.isHere(key.CoderAIGatewayKeyIdentity):
-			d.retireAfterGrace(key)
+			d.retireAfterGrace(&d.status.RetiringKeys[i])
 		}
 	}
 }
 
-func (d *decision) retireAfterGrace(key v1alpha1.CoderAIGatewayKeyRetiring) {
-	deadline := d.spec.Rotation.Deadline(key)
-	if d.hasListSince(d.spec.Rotation.GraceEnd(key)) {
-		listed, ok := d.find(key.ID)
-		if ok && (listed.unused() || d.reached(deadline)) {
+func (d *decision) retireAfterGrace(key *v1alpha1.CoderAIGatewayKeyRetiring) {
+	graceEnd, deadline := d.spec.Rotation.GraceEnd(*key), d.spec.Rotation.Deadline(*key)
+	if d.hasListSince(graceEnd) {
+		switch listed, ok := d.find(key.ID); {
+		case !ok:
+		case listed.unused() || d.reached(deadline):
 			d.delete(listed)
+		case listed.usedSince(graceEnd) && !key.Warned:
+			key.Warned = true
+			d.warn(EventOldKeyInUse, "Replaced key %s is still in use after its grace period. It is deleted at %s, and gateways that still use it then exit.",
+				key.Name, condition.Time(deadline))
 		}
 		d.awaitList(NextList)
 	}
@@ -34,6 +41,8 @@ func (d *decision) retireAfterGrace(key v1alpha1.CoderAIGatewayKeyRetiring) {
 }
 
 func (k ListedKey) unused() bool { return !k.EverUsed || k.StillFor >= UnusedAfter }
+
+func (k ListedKey) usedSince(t time.Time) bool { return !k.MovedAt.Before(t) && !k.unused() }
 
 // revokeReplaced deletes, with no grace, every key below revokeBelowSerial but the current one.
 func (d *decision) revokeReplaced() {

@@ -15,13 +15,22 @@ import (
 // breakWebhook makes every write of a Secret in the namespace fail with a 500, as a policy engine that is down does.
 func (s *scene) breakWebhook() (mend func()) {
 	s.t.Helper()
+	probe := &corev1.Secret{ObjectMeta: s.Meta("probe")}
+	s.Create(probe)
+	return s.breakWebhookFor("", "secrets", probe)
+}
+
+// breakWebhookFor does so for any resource, of which it needs an object to probe with.
+func (s *scene) breakWebhookFor(group, resource string, probe client.Object) (mend func()) {
+	s.t.Helper()
 	// The API server does not trust its certificate, so every call to it fails.
 	server := httptest.NewTLSServer(nil)
 	s.t.Cleanup(server.Close)
 	webhook := s.webhookFor(admissionv1.WebhookClientConfig{URL: &server.URL})
+	webhook.Webhooks[0].Rules[0].APIGroups, webhook.Webhooks[0].Rules[0].Resources = []string{group}, []string{resource}
 	awaitFailing := func(want bool) {
 		s.Eventually("the API server has caught up with the webhook", func() bool {
-			return apierrors.IsInternalError(s.Client.Create(s.t.Context(), &corev1.Secret{ObjectMeta: s.Meta("probe")}, client.DryRunAll)) == want
+			return apierrors.IsInternalError(s.Client.Patch(s.t.Context(), probe, client.MergeFrom(probe), client.DryRunAll)) == want
 		})
 	}
 	s.Create(webhook)

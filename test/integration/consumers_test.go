@@ -106,6 +106,34 @@ func TestConsumersRollOnceMoreIfTheOldKeyOutlastsItsGrace(t *testing.T) {
 	s.wantRollouts(2, consumer)
 }
 
+func TestEachKeyThatOutlastsItsGraceGetsOneWarningWhateverHoldsUpTheRestarts(t *testing.T) {
+	for title, holdUp := range map[string]func(*scene){
+		"every roll fails": func(s *scene) {
+			s.breakWebhookFor("apps", "deployments", s.createDeployment("consumer", usesVolume))
+			s.rotate(1)
+		},
+		"a second rotation": func(s *scene) {
+			s.rotate(1)
+			s.Jump(40 * time.Minute)
+			s.rotate(2)
+		},
+	} {
+		t.Run(title, func(t *testing.T) {
+			s := issued(t, func(spec *keySpec) { spec.Rotation.ConsumerWaitSeconds = new(int64(300)) })
+			s.Coder.StartGateway(s.value())
+			holdUp(s)
+			end := s.status().RetiringKeys[0].ReplacedAt.Add(grace)
+			s.jumpTo(end.Add(-time.Minute))
+			s.runTo(end.Add(5*time.Minute + nextList))
+
+			// Events are sent in order, so no warning comes after this one.
+			s.awaitEvent(corev1.EventTypeNormal, "KeyRetired", s.keyName(0))
+			s.awaitEvent(corev1.EventTypeWarning, "OldKeyInUse", end.Add(5*time.Minute).UTC().Format(time.RFC3339))
+			equal(t, "warnings", len(slices.DeleteFunc(s.Events(name), func(e corev1.Event) bool { return e.Reason != "OldKeyInUse" })), 1)
+		})
+	}
+}
+
 func TestRestartConsumersFalseRollsNothing(t *testing.T) {
 	s := issued(t, func(spec *keySpec) { spec.RestartConsumers = new(false) })
 	consumer := s.createDeployment("consumer", usesVolume)

@@ -145,3 +145,15 @@ func TestAnObjectCreatedAgainUnderItsNameStartsAfresh(t *testing.T) {
 	s.awaitKey(0, atOnce)
 	equal(t, "the keys in Coder", s.Coder.KeyNames(), []string{s.keyName(0)})
 }
+
+func TestRetainSparesAReplacedKeyThatIsBackInTheSecret(t *testing.T) {
+	s := issued(t, func(spec *keySpec) { spec.DeletionPolicy = v1alpha1.DeletionPolicyRetain })
+	s.rotate(1)
+	replaced := s.value()
+	s.rotate(2)
+	s.edit(func(spec *keySpec) { spec.Suspend = true })
+	s.await(v1alpha1.ReasonSuspended, atOnce)
+	s.setValue(replaced)
+	s.deleteObject()
+	s.wantInCoder(1, 2)
+}

@@ -60,7 +60,7 @@ var bugs = []bug{
 	{"allowKeys as more than a report", "lifecycle/obstacles.go", "block(v1alpha1.ReasonNotAllowed,", "d.report(v1alpha1.ReasonNotAllowed,"},
 	never("suspension", "lifecycle/issue.go", "d.spec.Suspend && !d.currentIsStolen()"),
 	{"adoption after a crash", "lifecycle/account.go", "if held == nil || !held.Intact ||", "if d.Memory.Attempt == nil || held == nil || !held.Intact ||"},
-	never("Retain", "lifecycle/finalize.go", "current.ID == id"),
+	never("Retain", "lifecycle/finalize.go", "wanted && d.deleting"),
 	{"the cleanup record", "lifecycle/finalize.go", "abandoned || d.createMayStillLand()", "d.createMayStillLand()"},
 	never("the cleanup record's day", "controller/cleanup/reconciler.go", "view.List.Begun.Before(job.KeepUntil)"),
 	never("the token sweep's bound", "token/credential.go", "serial >= belowSerial"),

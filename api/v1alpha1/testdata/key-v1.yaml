@@ -34,6 +34,7 @@ status:
       name: ck8s-0123456789abcdef0123456789abcdef-0
       deploymentID: dddddddd-0000-4000-8000-000000000000
       replacedAt: "2030-01-02T02:00:01Z"
+      warned: true
   lastHandledTrigger: march
   nextRotationTime: "2030-02-05T08:00:00Z"
   consecutiveIssueFailures: 2

@@ -97,7 +97,7 @@ spec:
                 default: Revoke
                 description: |-
                   DeletionPolicy says what deleting this object does. Revoke deletes all its keys at once.
-                  Retain leaves the current key and the Secret to you, and deletes the rest.
+                  Retain leaves the Secret and the current key to you, and a replaced key that you put back in the Secret. It deletes the rest.
                 enum:
                 - Revoke
                 - Retain
@@ -502,6 +502,10 @@ spec:
                         0.
                       format: int64
                       type: integer
+                    warned:
+                      description: Warned is true once an Event has said that the
+                        key is still in use after its grace period.
+                      type: boolean
                   required:
                   - id
                   - name
