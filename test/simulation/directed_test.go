@@ -54,6 +54,10 @@ var corners = map[string][]Episode{
 	"keys are forbidden before a trigger":       {issued, {Action: "turn allowKeys off or on", Wait: time.Second}, rotated},
 	"an object is deleted under Retain":         {issued, {Action: "retain"}, {Action: "delete", Wait: time.Minute}},
 	"an object outlasts its control plane":      {issued, {Action: "delete the control plane", Wait: 7 * time.Minute}, {Action: "delete"}},
+	"a replaced key is put back, and the object is deleted under Retain": {
+		issued, {Action: "retain", Wait: time.Second}, {Action: "trigger"},
+		{Action: "roll the Secret back", Wait: time.Second, Faults: []Strike{{1, "delete"}}},
+	},
 	"a create lands after its object has gone": {
 		{Action: "create", Wait: 20 * time.Second, Faults: []Strike{{0, "Coder applies after the settle window"}}}, {Action: "delete"},
 	},

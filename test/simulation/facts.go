@@ -102,6 +102,8 @@ type keyFacts struct {
 	// seenInUse is true if a gateway was connected with it while a list was served.
 	seenInUse                 bool
 	reachedSecret, wasCurrent bool
+	// heldInDeletion is true if the Secret held it at some time while its object was being deleted.
+	heldInDeletion bool
 }
 
 func (k *keyFacts) replace(now time.Time) {
@@ -183,8 +185,20 @@ func (w *world) observeChange(change memkube.Change) {
 			w.checkRoll(memkube.As[*appsv1.Deployment](change.Before), subject)
 		}
 	}
+	w.noteKeysHeldInDeletion()
 	if change.After == nil {
 		w.checkNoLeak()
+	}
+}
+
+func (w *world) noteKeysHeldInDeletion() {
+	for uid, o := range w.objects {
+		if o.latest.DeletionTimestamp == nil || w.gone[uid] {
+			continue
+		}
+		if key := w.keysByValue[w.value(o.secretName, v1alpha1.KeyData)]; key != nil && key.object == o {
+			key.heldInDeletion = true
+		}
 	}
 }
 

@@ -150,9 +150,10 @@ func (w *world) isRediscovered(key *keyFacts) bool {
 	return shown && (named || (o.latest.Status.DeploymentID == "" && o.lastCoder == key.coder))
 }
 
-// wasHeldInDeletion covers a key that was adopted in the pass that let its object go, and so never stored as current.
+// wasHeldInDeletion covers a replaced key that a person put back, and one that was adopted in the pass that let its
+// object go, and so never stored as current.
 func (k *keyFacts) wasHeldInDeletion() bool {
-	return k.reachedSecret && k.replaced.IsZero() && k.serial >= k.object.revokedBelow
+	return (k.heldInDeletion || (k.reachedSecret && k.replaced.IsZero())) && k.serial >= k.object.revokedBelow
 }
 
 func (w *world) isRecorded(key *keyFacts) bool {
