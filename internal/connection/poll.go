@@ -113,7 +113,7 @@ func (a *attempt) run(ctx context.Context) {
 		a.problem = Explain(url, &coder.Error{Kind: coder.NotCoder, Text: "an empty key list came without Coder's headers"})
 	default:
 		a.list = list
-		a.server.identified.Store(list)
+		a.server.identified.Store(&identification{list.BuildInfo, a.begun})
 	}
 }
 
