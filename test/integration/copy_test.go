@@ -76,20 +76,6 @@ func TestDeletionAtACopyOfCoderLeavesARecordForTheOriginal(t *testing.T) {
 	}
 }
 
-func TestAnAcceptedCopyOfCoderLeavesTheOldKeyToARecord(t *testing.T) {
-	s := issued(t)
-	original, copied := s.moveToACopy()
-	s.Coder = copied
-	s.rotate(1)
-	s.jumpTo(s.graceEnd().Add(-time.Minute))
-	equal(t, "cleanup records inside the grace period", len(s.Records()), 0)
-
-	s.await(v1alpha1.ReasonReady, time.Minute+atOnce)
-	equal(t, "the record's keys", s.Records()[0].KeyNames, []string{s.keyName(0)})
-	s.finishRecordAt(original)
-	s.wantInCoder(1)
-}
-
 func TestANewAddressOfTheSameCoderNeedsNoStep(t *testing.T) {
 	s := issued(t)
 	address := httptest.NewServer(s.Coder)

@@ -113,23 +113,29 @@ func TestAnotherDeploymentStallsUntilTheOldOneReturns(t *testing.T) {
 }
 
 func TestAnAcceptedDeploymentLeavesTheOldKeysToARecord(t *testing.T) {
-	s := issued(t)
-	former, present := s.moveToAnotherCoder()
-	s.Coder = present
-	s.rotate(1)
-	s.jumpTo(s.graceEnd().Add(-time.Minute))
-	equal(t, "cleanup records inside the grace period", len(s.Records()), 0)
+	for title, move := range map[string]func(*scene) (former, present *harness.Coder){
+		"another Coder": (*scene).moveToAnotherCoder,
+		"a copy":        (*scene).moveToACopy,
+	} {
+		t.Run(title, func(t *testing.T) {
+			s := issued(t)
+			former, present := move(s)
+			s.Coder = present
+			s.rotate(1)
+			s.jumpTo(s.graceEnd().Add(-time.Minute))
+			equal(t, "cleanup records inside the grace period", len(s.Records()), 0)
 
-	s.Until("a record is written", time.Minute+atOnce, func() bool { return len(s.Records()) == 1 })
-	record := s.Records()[0]
-	equal(t, "the record", append([]string{record.URL, record.DeploymentID}, record.KeyNames...), []string{former.URL, former.DeploymentID(), s.keyName(0)})
-	s.await(v1alpha1.ReasonReady, atOnce)
-	equal(t, "the serials in the former Coder", s.serialsIn(former), []int{0})
+			s.Until("a record is written", time.Minute+atOnce, func() bool { return len(s.Records()) == 1 })
+			record := s.Records()[0]
+			equal(t, "the record", append([]string{record.URL, record.DeploymentID}, record.KeyNames...), []string{former.URL, former.DeploymentID(), s.keyName(0)})
+			s.await(v1alpha1.ReasonReady, atOnce)
+			equal(t, "the serials in the former Coder", s.serialsIn(former), []int{0})
 
-	s.connectAnother(former)
-	s.Until("the record is finished", time.Minute, func() bool { return len(s.Records()) == 0 })
-	equal(t, "the serials in the former Coder", s.serialsIn(former), nil)
-	s.wantInCoder(1)
+			s.finishRecordAt(former)
+			equal(t, "cleanup records left", len(s.Records()), 0)
+			s.wantInCoder(1)
+		})
+	}
 }
 
 func TestAnotherKeyOfTheSameNameDoesNotHideTheKillSwitch(t *testing.T) {
