@@ -35,7 +35,7 @@ linters:
       - std-error-handling # Close, Flush, printing and removing files
     rules:
       # Wiring, the CLI and tests live on the real clock.
-      - path: ^(cmd|hack|test|internal/cli|internal/operator)/|_test\.go$
+      - path: ^(cmd|tools|test|internal/cli|internal/operator)/|_test\.go$
         linters: [forbidigo]
 
 formatters:

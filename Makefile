@@ -4,7 +4,7 @@
 export CGO_ENABLED := 0
 .DEFAULT_GOAL := help
 
-WHICH := go run ./test/toolchain/which
+WHICH := go run ./tools/toolchain/which
 SERVERS := etcd kube-apiserver kube-controller-manager kubectl
 
 # Our build tags, as in "//go:build e2e", and the packages that have end-to-end tests.
@@ -17,7 +17,7 @@ tool = program=$$($(WHICH) $(1)) && "$$program"
 
 # $(call run-demo,FLAGS) avoids go run, which reports Ctrl-C as a failure.
 run-demo = dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && trap : INT TERM HUP && \
-	echo "Building..." && go build -o "$$dir" ./test/demo && "$$dir/demo" $(1)
+	echo "Building..." && go build -o "$$dir" ./tools/demo && "$$dir/demo" $(1)
 
 .PHONY: help demo sandbox test e2e generate tidy lint verify servers
 
@@ -42,7 +42,7 @@ generate:: ## Regenerate code, manifests and reference docs
 		output:crd:dir=config/crd/bases output:rbac:dir=config/rbac
 
 tidy: ## Tidy every Go module
-	for module in . tools/*/; do go -C "$$module" mod tidy || exit; done
+	for module in . tools/pinned/*/; do go -C "$$module" mod tidy || exit; done
 
 lint: ## Run golangci-lint and go vet on all code, under every build tag
 	$(call tool,golangci-lint) run --build-tags "$(BUILD_TAGS)" ./...

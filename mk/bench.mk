@@ -2,4 +2,4 @@
 
 bench: servers ## Measure each path against its floor, on Linux, in about 12 minutes: make bench ARGS='-only first,rotate'
 	go build -o bin/coder-keys ./cmd/coder-keys
-	go run ./test/bench -binary bin/coder-keys $(ARGS)
+	go run ./tools/bench -binary bin/coder-keys $(ARGS)

@@ -7,7 +7,7 @@ DIST = dist
 IMAGE_ARCHIVE = $(DIST)/coder-keys-image-$(VERSION).tar
 
 # These modules keep Prometheus and the image library out of the main go.mod.
-INSTALL_MODULES = hack/dist test/ecosystem
+INSTALL_MODULES = tools/dist test/ecosystem
 
 # $(call render,FILE,HELM FLAGS) writes a plain manifest from the chart.
 render = { echo '\# Generated from $(CHART) by make generate. Do not edit.' && \
@@ -16,7 +16,7 @@ render = { echo '\# Generated from $(CHART) by make generate. Do not edit.' && \
 .PHONY: dist push tidy-install lint-install
 
 dist: ## Build the binaries, the image archive, the chart and their checksums into dist/
-	@helm=$$($(WHICH) helm) && go -C hack/dist run . -source "$(CURDIR)" -out "$(abspath $(DIST))" \
+	@helm=$$($(WHICH) helm) && go -C tools/dist run . -source "$(CURDIR)" -out "$(abspath $(DIST))" \
 		-helm "$$helm" -version "$(VERSION)" $(PLATFORMS)
 
 push: ## Push the image that make dist built: make push REPOSITORY=HOST/PATH
@@ -31,7 +31,7 @@ generate::
 	$(call render,config/install/coder-keys.yaml)
 	$(call render,config/monitoring/monitoring.yaml,--show-only templates/monitoring.yaml \
 		--set metrics.serviceMonitor.enabled=true --set metrics.prometheusRule.enabled=true --set metrics.dashboard.enabled=true)
-	$(call tool,crd-ref-docs) --source-path api --config hack/api-docs/config.yaml --templates-dir hack/api-docs/templates \
+	$(call tool,crd-ref-docs) --source-path api --config tools/api-docs/config.yaml --templates-dir tools/api-docs/templates \
 		--renderer markdown --output-path docs/api.md --log-level error
 
 e2e::

@@ -1,7 +1,7 @@
 .PHONY: simulate planted
 
 simulate: ## Run every fault, every pair of faults and 100,000 random histories; ARGS=-help lists the options
-	go run ./test/simulation/simulate $(ARGS)
+	go run ./tools/simulate $(ARGS)
 
 planted: ## Remove the safeguards one at a time, and check that the simulation catches each; ARGS=-only=fence picks some
-	go run ./test/planted $(ARGS)
+	go run ./tools/planted $(ARGS)

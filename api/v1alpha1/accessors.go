@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 )
 
@@ -23,9 +24,21 @@ func (r CoderAIGatewayKeyRotationSpec) GraceEnd(key CoderAIGatewayKeyRetiring) t
 	return key.ReplacedAt.Add(r.GracePeriod())
 }
 
+// ConsumerWait is how much longer a replaced key stays valid while it is in use.
+func (r CoderAIGatewayKeyRotationSpec) ConsumerWait() time.Duration {
+	return seconds(r.ConsumerWaitSeconds, 24*time.Hour)
+}
+
 // Deadline is the time at which a retiring key is deleted even if it is in use.
+// Invariant (P1): that is never within a grace period of its consumers' roll, or of a resume.
 func (r CoderAIGatewayKeyRotationSpec) Deadline(key CoderAIGatewayKeyRetiring) time.Time {
-	return r.GraceEnd(key).Add(seconds(r.ConsumerWaitSeconds, 24*time.Hour))
+	deadline := r.GraceEnd(key).Add(r.ConsumerWait())
+	for _, start := range []*metav1.Time{key.RolledAt, key.ResumedAt} {
+		if start != nil && start.Add(r.GracePeriod()).After(deadline) {
+			deadline = start.Add(r.GracePeriod())
+		}
+	}
+	return deadline
 }
 
 // RestartsConsumers reports whether a replaced key rolls the workloads that use the Secret.

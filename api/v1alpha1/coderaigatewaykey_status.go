@@ -56,9 +56,14 @@ type CoderAIGatewayKeyStatus struct {
 	LastDriftReissueTime *metav1.Time `json:"lastDriftReissueTime,omitempty"`
 
 	// KillSwitchGeneration is the generation in which the current key was found deleted in Coder.
-	// No key is created until the spec changes. 0 means that the kill switch is off.
+	// No key is created until the kill switch is lifted. 0 means that it is off.
 	// +optional
 	KillSwitchGeneration int64 `json:"killSwitchGeneration,omitempty"`
+
+	// KillSwitch holds the rotation fields as they were when the kill switch was pulled. A new trigger, or a change to
+	// one of the others, lifts it.
+	// +optional
+	KillSwitch *CoderAIGatewayKeyKillSwitch `json:"killSwitch,omitempty"`
 
 	// AnswerMismatchGeneration is the generation in which Coder's answer to a create did not match the request.
 	// No key is created until the spec changes. 0 means no mismatch.
@@ -92,9 +97,18 @@ type CoderAIGatewayKeyStatus struct {
 	// +optional
 	Retry *CoderAIGatewayKeyRetry `json:"retry,omitempty"`
 
-	// RevokedBelowSerial is the highest spec.rotation.revokeBelowSerial seen.
+	// RevokedBelowSerial is the serial below which every key is revoked. It only grows.
 	// +optional
 	RevokedBelowSerial int64 `json:"revokedBelowSerial,omitempty"`
+
+	// LastHandledRevocation is the latest spec.rotation.revokeBelowSerial that was more than a million above
+	// nextSerial. Such a value revokes the keys issued so far, once.
+	// +optional
+	LastHandledRevocation int64 `json:"lastHandledRevocation,omitempty"`
+
+	// SuspendedAt is when the operator first saw spec.suspend set.
+	// +optional
+	SuspendedAt *metav1.Time `json:"suspendedAt,omitempty"`
 
 	// SweptBelowSerial is the value of nextSerial when orphans were last deleted. It tells an orphan that the
 	// operator deleted from a key that a person revoked.
@@ -105,10 +119,26 @@ type CoderAIGatewayKeyStatus struct {
 	// +optional
 	ConsumerRestart *CoderAIGatewayKeyRestart `json:"consumerRestart,omitempty"`
 
+	// Consumers are the workloads and other pods that read the Secret, as last seen on their way to the current key.
+	// +listType=atomic
+	// +optional
+	Consumers []CoderConsumer `json:"consumers,omitempty"`
+
 	// HandedOverKey is the key that the Secret held when a person handed it to this object.
-	// The operator never deletes that key.
+	// The operator deletes it only if it is also among inheritedKeys.
 	// +optional
 	HandedOverKey *CoderAIGatewayKeyHandedOver `json:"handedOverKey,omitempty"`
+
+	// InheritedKeys were given to this object by the Secret's annotation coder.com/retire-old-key. Each is deleted
+	// after a grace period, once it is unused, and never at a deadline.
+	// +listType=atomic
+	// +optional
+	InheritedKeys []CoderAIGatewayKeyInherited `json:"inheritedKeys,omitempty"`
+
+	// History describes the last 100 keys that reached the Secret, oldest first.
+	// +listType=atomic
+	// +optional
+	History []CoderAIGatewayKeyHistoryEntry `json:"history,omitempty"`
 
 	// DeletionStartTime is when the operator first tried to delete this object's keys.
 	// +optional
@@ -172,6 +202,9 @@ type CoderAIGatewayKeyCurrent struct {
 	// Revoked is true once Coder is known to have the key no more.
 	// +optional
 	Revoked bool `json:"revoked,omitempty"`
+	// Use says whether a gateway is connected with the key.
+	// +optional
+	Use KeyUse `json:"use,omitempty"`
 }
 
 // CoderAIGatewayKeyRetiring records a replaced key that is still to be deleted in Coder.
@@ -182,7 +215,94 @@ type CoderAIGatewayKeyRetiring struct {
 	// Warned is true once an Event has said that the key is still in use after its grace period.
 	// +optional
 	Warned bool `json:"warned,omitempty"`
+	// Use says whether a gateway is connected with the key.
+	// +optional
+	Use KeyUse `json:"use,omitempty"`
+	// RolledAt is when the consumers were first rolled away from the key. Its deadline is a grace period later at least.
+	// +optional
+	RolledAt *metav1.Time `json:"rolledAt,omitempty"`
+	// ResumedAt is when a suspension last ended. The key's deadline is a grace period later at least.
+	// +optional
+	ResumedAt *metav1.Time `json:"resumedAt,omitempty"`
 }
+
+// KeyUse is what a key's heartbeat in Coder shows: NeverUsed, InUse, Unused (for 3 minutes at least), or Gone.
+// It is empty while that is not known.
+type KeyUse string
+
+// The uses of a key.
+const (
+	UseNever  KeyUse = "NeverUsed"
+	UseInUse  KeyUse = "InUse"
+	UseUnused KeyUse = "Unused"
+	UseGone   KeyUse = "Gone"
+)
+
+// CoderAIGatewayKeyKillSwitch describes a pulled kill switch.
+type CoderAIGatewayKeyKillSwitch struct {
+	// IntervalSeconds is that of spec.rotation.
+	IntervalSeconds int64 `json:"intervalSeconds"`
+	// GracePeriodSeconds is that of spec.rotation.
+	GracePeriodSeconds int64 `json:"gracePeriodSeconds"`
+	// ConsumerWaitSeconds is that of spec.rotation.
+	ConsumerWaitSeconds int64 `json:"consumerWaitSeconds"`
+	// Trigger is that of spec.rotation.
+	// +optional
+	Trigger string `json:"trigger,omitempty"`
+	// RolledBack is true if Coder has listed keys of this object that are newer than its status, as it does after
+	// the cluster has been restored.
+	// +optional
+	RolledBack bool `json:"rolledBack,omitempty"`
+}
+
+// CoderAIGatewayKeyInherited records a key that a person has handed over for deletion.
+type CoderAIGatewayKeyInherited struct {
+	// ID is Coder's ID for the key, not the key.
+	ID string `json:"id"`
+	// Name is the key's name in Coder.
+	Name string `json:"name"`
+	// InheritedAt is when the key's grace period started.
+	InheritedAt metav1.Time `json:"inheritedAt"`
+	// Use says whether a gateway is connected with the key.
+	// +optional
+	Use KeyUse `json:"use,omitempty"`
+}
+
+// CoderAIGatewayKeyHistoryEntry is the life of one key.
+type CoderAIGatewayKeyHistoryEntry struct {
+	// Name is the key's name in Coder.
+	Name string `json:"name"`
+	// IssuedAt is when the key was written to the Secret. It is absent if status lost that.
+	// +optional
+	IssuedAt *metav1.Time `json:"issuedAt,omitempty"`
+	// Cause says why the key was issued. It is empty if status lost that, or predates the history.
+	// +optional
+	Cause IssueCause `json:"cause,omitempty"`
+	// Trigger is the first 64 characters of the value that spec.rotation.trigger had then.
+	// +optional
+	Trigger string `json:"trigger,omitempty"`
+	// ReplacedAt is when a newer key took its place in the Secret.
+	// +optional
+	ReplacedAt *metav1.Time `json:"replacedAt,omitempty"`
+	// EndedAt is when the key was found to be gone from Coder.
+	// +optional
+	EndedAt *metav1.Time `json:"endedAt,omitempty"`
+	// End says how the key ended.
+	// +optional
+	End KeyEnd `json:"end,omitempty"`
+}
+
+// KeyEnd says how a key ended: Unused, InUseAtDeadline, Revoked, DeletedInCoder, or LeftToRecord.
+type KeyEnd string
+
+// The ends of a key.
+const (
+	EndUnused          KeyEnd = "Unused"
+	EndInUseAtDeadline KeyEnd = "InUseAtDeadline"
+	EndRevoked         KeyEnd = "Revoked"
+	EndDeletedInCoder  KeyEnd = "DeletedInCoder"
+	EndLeftToRecord    KeyEnd = "LeftToRecord"
+)
 
 // CoderAIGatewayKeyRetry describes a failed attempt to issue a key.
 type CoderAIGatewayKeyRetry struct {
@@ -224,6 +344,12 @@ type CoderAIGatewayKeyHandedOver struct {
 	// Name is the key's name in Coder.
 	// +optional
 	Name string `json:"name,omitempty"`
+	// Use says whether a gateway is connected with the key.
+	// +optional
+	Use KeyUse `json:"use,omitempty"`
+	// Inherited is true once the key has been put among inheritedKeys.
+	// +optional
+	Inherited bool `json:"inherited,omitempty"`
 }
 
 // CoderFormerDeployment is a Coder deployment that an object has moved away from.

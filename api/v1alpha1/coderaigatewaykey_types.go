@@ -76,6 +76,21 @@ type CoderAIGatewayKeySpec struct {
 	// +kubebuilder:default=Revoke
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+
+	// SecretTemplate holds labels and annotations that the operator keeps on the Secret.
+	// +optional
+	SecretTemplate *CoderSecretTemplate `json:"secretTemplate,omitempty"`
+}
+
+// CoderSecretTemplate is metadata for a key's Secret. It cannot override the operator's own.
+type CoderSecretTemplate struct {
+	// Labels are kept on the Secret.
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+
+	// Annotations are kept on the Secret.
+	// +optional
+	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
 // DeletionPolicy says what happens to the current key when its object is deleted.
@@ -138,7 +153,7 @@ type CoderAIGatewayKeyRotationSpec struct {
 	// for a stolen key. If that includes the current key, the operator tries to replace it first and deletes it
 	// either way. Lowering the value undoes nothing.
 	// +kubebuilder:validation:Minimum=0
-	// +kubebuilder:validation:Maximum=1000000000000
+	// +kubebuilder:validation:Maximum=9007199254740991
 	// +optional
 	RevokeBelowSerial int64 `json:"revokeBelowSerial,omitempty"`
 

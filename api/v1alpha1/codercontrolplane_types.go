@@ -8,7 +8,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=coder
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 238",message="the name may have at most 238 characters, so that <name>-operator-token is a valid Secret name"
-// +kubebuilder:validation:XValidation:rule="self.spec.connectionSecretName != self.metadata.name + '-operator-token'",message="<name>-operator-token is the Secret that the operator writes; give connectionSecretName another name"
+// +kubebuilder:validation:XValidation:rule="!has(self.spec.connectionSecretName) || self.spec.connectionSecretName != self.metadata.name + '-operator-token'",message="<name>-operator-token is the Secret that the operator writes; give connectionSecretName another name"
 // +kubebuilder:printcolumn:name="URL",type=string,JSONPath=`.status.url`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
@@ -41,6 +41,9 @@ type CoderControlPlaneList struct {
 }
 
 // CoderControlPlaneSpec says how to reach Coder and what the operator may do there.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.connectionSecretName) != has(self.sharedFrom)",message="set exactly one of connectionSecretName and sharedFrom"
+// +kubebuilder:validation:XValidation:rule="!has(self.sharedFrom) || !has(self.shareWith) || self.shareWith.size() == 0",message="only a control plane with a connectionSecretName can be shared; set shareWith on the source"
 type CoderControlPlaneSpec struct {
 	// ConnectionSecretName is a Secret in this namespace with the data keys "url", "token" (of a Coder Owner) and,
 	// for a private certificate authority, "ca.crt". The operator reads it and never writes it. The URL is kept
@@ -48,8 +51,22 @@ type CoderControlPlaneSpec struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:XValidation:rule="!format.dns1123Subdomain().validate(self).hasValue()",message="must be a Secret name: lower-case letters, digits, '-' and '.', starting and ending with a letter or digit"
-	// +required
-	ConnectionSecretName string `json:"connectionSecretName"`
+	// +optional
+	ConnectionSecretName string `json:"connectionSecretName,omitempty"`
+
+	// SharedFrom names a source: a control plane that has the connection, and lists this namespace in shareWith.
+	// This control plane then holds nothing secret.
+	// +optional
+	SharedFrom *CoderControlPlaneSource `json:"sharedFrom,omitempty"`
+
+	// ShareWith lists the namespaces whose control planes may create keys through this one. Taking a namespace out
+	// stops its creates, never its revocations or its cleanup.
+	// +kubebuilder:validation:MaxItems=5000
+	// +kubebuilder:validation:items:MaxLength=63
+	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +listType=atomic
+	// +optional
+	ShareWith []string `json:"shareWith,omitempty"`
 
 	// AIGateway says what the operator may do with AI Gateway keys.
 	// +kubebuilder:default={}
@@ -66,6 +83,21 @@ type CoderControlPlaneSpec struct {
 	// +kubebuilder:default=false
 	// +optional
 	AllowPlainHTTP bool `json:"allowPlainHTTP,omitempty"`
+}
+
+// CoderControlPlaneSource names the control plane that another is shared from.
+type CoderControlPlaneSource struct {
+	// Namespace is the source's namespace, which is usually the operator's.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +required
+	Namespace string `json:"namespace"`
+
+	// Name is the source's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	// +required
+	Name string `json:"name"`
 }
 
 // CoderControlPlaneAIGateway says what the operator may do with AI Gateway keys.
@@ -85,6 +117,10 @@ type CoderControlPlaneStatus struct {
 	// ObservedConnectionVersion is the resourceVersion of the connection Secret that the conditions speak of.
 	// +optional
 	ObservedConnectionVersion string `json:"observedConnectionVersion,omitempty"`
+
+	// OperatorNamespace is where the operator that serves this control plane has its lease and its tokens.
+	// +optional
+	OperatorNamespace string `json:"operatorNamespace,omitempty"`
 
 	// URL is the address in use.
 	// +optional
@@ -124,6 +160,12 @@ type CoderControlPlaneStatus struct {
 	// +optional
 	UntrackedKeyCount int32 `json:"untrackedKeyCount,omitempty"`
 
+	// UntrackedTokens are the oldest 100 unexpired tokens of the Coder user that an operator minted, and that no control
+	// plane here holds. The operator leaves them alone.
+	// +listType=atomic
+	// +optional
+	UntrackedTokens []CoderUntrackedToken `json:"untrackedTokens,omitempty"`
+
 	// DeletionStartTime is when the operator first saw this object in deletion.
 	// +optional
 	DeletionStartTime *metav1.Time `json:"deletionStartTime,omitempty"`
@@ -135,8 +177,11 @@ type CoderControlPlaneStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// SecretKeyReference locates a value in a Secret of the same namespace.
+// SecretKeyReference locates a value in a Secret.
 type SecretKeyReference struct {
+	// Namespace is the operator's.
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
 	// Name is the name of the Secret.
 	Name string `json:"name"`
 	// Key is the data key.
@@ -155,4 +200,18 @@ type CoderUntrackedKey struct {
 	// EverUsed is true if a gateway has connected with the key.
 	// +optional
 	EverUsed bool `json:"everUsed,omitempty"`
+	// Use says whether a gateway is connected with the key.
+	// +optional
+	Use KeyUse `json:"use,omitempty"`
+	// LastUsedAt is the key's last heartbeat. It is set only while the key is Unused, so that use costs no write.
+	// +optional
+	LastUsedAt *metav1.Time `json:"lastUsedAt,omitempty"`
+}
+
+// CoderUntrackedToken describes a minted token that no control plane here holds.
+type CoderUntrackedToken struct {
+	// Name is the token's name in Coder.
+	Name string `json:"name"`
+	// ExpiresAt is when it stops working.
+	ExpiresAt metav1.Time `json:"expiresAt"`
 }

@@ -23,6 +23,8 @@ const (
 const (
 	ReasonIssuingKey             Reason = "IssuingKey"
 	ReasonRotationBlocked        Reason = "RotationBlocked"
+	ReasonQueued                 Reason = "Queued"
+	ReasonRevocationPending      Reason = "RevocationPending"
 	ReasonDeletingKeys           Reason = "DeletingKeys"
 	ReasonControlPlaneNotReady   Reason = "ControlPlaneNotReady"
 	ReasonOperatorAccessNotReady Reason = "OperatorAccessNotReady"
@@ -44,6 +46,7 @@ const (
 	ReasonSecretWriteRejected    Reason = "SecretWriteRejected"
 	ReasonSecretConflict         Reason = "SecretConflict"
 	ReasonIssueFailing           Reason = "IssueFailing"
+	ReasonRolloutStuck           Reason = "RolloutStuck"
 	ReasonInvalidWindow          Reason = "InvalidWindow"
 	ReasonKeyDeletedExternally   Reason = "KeyDeletedExternally"
 	ReasonCoderAnswerMismatch    Reason = "CoderAnswerMismatch"
@@ -66,7 +69,8 @@ func (r Reason) Condition() string {
 	case ReasonReady, ReasonWaitingForGracePeriod, ReasonWaitingForConsumers, ReasonDeletingOrphans, ReasonSuspended:
 		return ""
 	case ReasonIssuingKey, ReasonRotationBlocked, ReasonDeletingKeys, ReasonControlPlaneNotReady,
-		ReasonOperatorAccessNotReady, ReasonCoderUnavailable, ReasonConnectionSecretMissing:
+		ReasonQueued, ReasonRevocationPending, ReasonOperatorAccessNotReady, ReasonCoderUnavailable,
+		ReasonConnectionSecretMissing:
 		return ConditionReconciling
 	default:
 		return ConditionStalled

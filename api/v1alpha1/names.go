@@ -32,6 +32,16 @@ const (
 	// RetainedByAnnotation stands in for the owner reference under deletionPolicy Retain,
 	// because foreground deletion removes dependents before any finalizer can release them.
 	RetainedByAnnotation = "coder.com/retained-by"
+	// TemplateAnnotation names what came from spec.secretTemplate, so that what leaves the template leaves the Secret.
+	TemplateAnnotation = "coder.com/secret-template"
+)
+
+// Annotations by which a person hands a Secret over.
+const (
+	// AdoptByAnnotation names the key object that may take over a Secret which has no controller.
+	AdoptByAnnotation = "coder.com/adopt-by"
+	// RetireOldKeyAnnotation, if "true", also hands over the key that the Secret holds.
+	RetireOldKeyAnnotation = "coder.com/retire-old-key"
 )
 
 // Data keys.
@@ -42,6 +52,10 @@ const (
 	URLData   = "url"
 	TokenData = "token"
 	CAData    = "ca.crt"
+	// CertData and CertKeyData hold a client certificate, and HeadersData a Name=value per line.
+	CertData    = "tls.crt"
+	CertKeyData = "tls.key"
+	HeadersData = "headers"
 )
 
 // TokenSecretSuffix follows a control plane's name in the name of its token Secret.

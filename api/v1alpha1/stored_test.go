@@ -6,7 +6,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"coder-key-operator/test/fixture"
+	"coder-key-operator/test/harness/fixture"
 )
 
 // survives checks that reading and writing an object loses and changes nothing.

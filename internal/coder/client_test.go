@@ -13,7 +13,7 @@ import (
 
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/redact"
-	"coder-key-operator/test/codersim"
+	"coder-key-operator/test/fake/codersim"
 )
 
 const (

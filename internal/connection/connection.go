@@ -8,8 +8,8 @@ import (
 
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/condition"
-	"coder-key-operator/internal/controller"
 	"coder-key-operator/internal/keyname"
+	"coder-key-operator/internal/loop"
 )
 
 // View is a connection at one moment. Its parts belong together: the list is of the deployment that the client reaches.
@@ -37,7 +37,7 @@ type Connection struct {
 	// objects are woken when their own keys change, or the connection's health.
 	objects map[types.NamespacedName]keyname.Owner
 	// awaiting are woken once, when the next list ends.
-	awaiting map[controller.Target]struct{}
+	awaiting map[loop.Target]struct{}
 	schedule schedule
 	pacer    pacer
 	// creating counts the paced turns taken, and paced waits for the rate limit.
@@ -58,10 +58,10 @@ func (c *Connection) View() View {
 }
 
 // Follow has an object woken whenever its keys change. Call it before View, and no change is missed.
-func (c *Connection) Follow(owner keyname.Owner, object types.NamespacedName) {
+func (c *Connection) Follow(object types.NamespacedName, interest Interest) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.objects[object] = owner
+	c.objects[object] = interest.Owner
 }
 
 // Use switches to a client. The list carries over only if the client is known to reach the same deployment.
@@ -91,7 +91,7 @@ func (c *Connection) Fail(problem condition.Verdict) {
 
 // AwaitList wakes a target when a list newer than the one it has seen ends, or fails. If fresh is set, a list begins
 // as soon as pacing allows, unless one is under way. So all who ask meanwhile share one.
-func (c *Connection) AwaitList(target controller.Target, seen *KeyList, fresh bool) {
+func (c *Connection) AwaitList(target loop.Target, seen *KeyList, fresh bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.view.List != seen {
@@ -117,11 +117,11 @@ func (c *Connection) reset(client *coder.Client, problem condition.Verdict) {
 }
 
 func (c *Connection) wakeLister() {
-	c.registry.wake(controller.Target{Loop: controller.KeyLists, Name: c.name})
+	c.registry.wake(loop.Target{Loop: loop.KeyLists, Name: c.name})
 }
 
 func (c *Connection) wakeObject(name types.NamespacedName) {
-	c.registry.wake(controller.Target{Loop: controller.GatewayKeys, Name: name})
+	c.registry.wake(loop.Target{Loop: loop.GatewayKeys, Name: name})
 }
 
 func (c *Connection) wakeObjects() {

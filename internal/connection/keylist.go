@@ -5,15 +5,15 @@ import (
 	"time"
 
 	"coder-key-operator/internal/coder"
+	"coder-key-operator/internal/keylist"
 	"coder-key-operator/internal/keyname"
-	"coder-key-operator/internal/lifecycle"
 )
 
 // KeyList is one successful list. It never changes once it is published.
 type KeyList struct {
 	coder.BuildInfo
 	URL   string
-	Tick  lifecycle.Tick
+	Tick  keylist.Tick
 	Begun time.Time
 	// All holds every key of the deployment, whoever made it.
 	All []coder.Key
@@ -63,15 +63,19 @@ func (l *KeyList) find(owner keyname.Owner, id string) (entry, bool) {
 }
 
 // Of returns an owner's part of the list, with nothing derived from a key in it.
-func (l *KeyList) Of(owner keyname.Owner) *lifecycle.List {
-	list := &lifecycle.List{URL: l.URL, DeploymentID: l.DeploymentID, Tick: l.Tick, Begun: l.Begun}
+func (l *KeyList) Of(owner keyname.Owner) *keylist.List {
+	list := &keylist.List{URL: l.URL, DeploymentID: l.DeploymentID, Tick: l.Tick, Begun: l.Begun}
 	for _, e := range l.byOwner[owner] {
-		list.Keys = append(list.Keys, lifecycle.ListedKey{
-			Serial: e.serial, ID: e.ID, Name: e.Name, CreatedAt: e.CreatedAt,
-			EverUsed: !e.LastHeartbeat.IsZero(), StillFor: l.Begun.Sub(e.stillSince), MovedAt: e.movedAt,
-		})
+		list.Keys = append(list.Keys, l.describe(e))
 	}
 	return list
+}
+
+func (l *KeyList) describe(e entry) keylist.Key {
+	return keylist.Key{
+		Serial: e.serial, ID: e.ID, Name: e.Name, CreatedAt: e.CreatedAt,
+		EverUsed: !e.LastHeartbeat.IsZero(), StillFor: l.Begun.Sub(e.stillSince), MovedAt: e.movedAt,
+	}
 }
 
 // KeysOf returns an owner's keys as Coder listed them. A nil list has none.
@@ -91,7 +95,7 @@ func (l *KeyList) sameKeys(other *KeyList, owner keyname.Owner) bool {
 	mine := l.byOwner[owner]
 	return len(mine) == len(other.byOwner[owner]) && !slices.ContainsFunc(mine, func(e entry) bool {
 		before, ok := other.find(owner, e.ID)
-		return !ok || before.LastHeartbeat.IsZero() != e.LastHeartbeat.IsZero()
+		return !ok || other.describe(before).Use() != l.describe(e).Use()
 	})
 }
 

@@ -7,7 +7,7 @@ import (
 
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/redact"
-	"coder-key-operator/test/codersim"
+	"coder-key-operator/test/fake/codersim"
 )
 
 var start = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)

@@ -7,8 +7,8 @@ import (
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/condition"
-	"coder-key-operator/internal/controller"
-	"coder-key-operator/internal/lifecycle"
+	"coder-key-operator/internal/keylist"
+	"coder-key-operator/internal/loop"
 	"coder-key-operator/internal/timing"
 )
 
@@ -25,7 +25,7 @@ type schedule struct {
 	nextPoll  time.Time
 	restUntil time.Time
 	// underWay is the tick of the list in flight, or 0.
-	underWay lifecycle.Tick
+	underWay keylist.Tick
 	requests int
 	failures int
 }
@@ -33,7 +33,7 @@ type schedule struct {
 // attempt is one try at a list.
 type attempt struct {
 	View
-	tick        lifecycle.Tick
+	tick        keylist.Tick
 	begun       time.Time
 	routine     bool
 	requests    int
@@ -82,7 +82,7 @@ func (c *Connection) begin() *attempt {
 		return nil
 	}
 	requests := c.schedule.requests
-	c.schedule.underWay, c.schedule.requests = lifecycle.Tick(c.registry.ticks.Add(1)), 0
+	c.schedule.underWay, c.schedule.requests = keylist.Tick(c.registry.ticks.Add(1)), 0
 	c.pacer.lastList = now
 	return &attempt{
 		View: c.view, tick: c.schedule.underWay, begun: now, requests: requests, routine: !now.Before(c.schedule.nextPoll),
@@ -157,7 +157,7 @@ func (c *Connection) end(a *attempt) {
 
 	if list := c.view.List; before.Problem != c.view.Problem || (list != nil && (before.List == nil || before.List.BuildInfo != list.BuildInfo)) {
 		c.wakeObjects()
-		c.registry.wake(controller.Target{Loop: controller.ControlPlanes, Name: c.name})
+		c.registry.wake(loop.Target{Loop: loop.ControlPlanes, Name: c.name})
 	} else if list != before.List {
 		for name, owner := range c.objects {
 			if !list.sameKeys(before.List, owner) {
@@ -179,7 +179,7 @@ func (c *Connection) failList(a *attempt, now time.Time) {
 
 func (c *Connection) publishList(a *attempt, now time.Time) {
 	unbroken := c.view.List
-	if unbroken == nil || c.view.Problem.Exists() || now.Sub(unbroken.Begun) > lifecycle.MaxListAge {
+	if unbroken == nil || c.view.Problem.Exists() || now.Sub(unbroken.Begun) > keylist.MaxAge {
 		unbroken = nil
 	}
 	a.list.index(unbroken, now)

@@ -12,11 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"coder-key-operator/internal/coder"
-	"coder-key-operator/internal/controller"
 	"coder-key-operator/internal/keyname"
-	"coder-key-operator/internal/lifecycle"
+	"coder-key-operator/internal/loop"
 	"coder-key-operator/internal/redact"
-	"coder-key-operator/test/codersim"
+	"coder-key-operator/test/fake/codersim"
 )
 
 const (
@@ -35,16 +34,16 @@ type polled struct {
 
 func newPolled(t *testing.T) *polled {
 	p := &polled{t: t, now: start}
-	p.Connection = NewRegistry(func() time.Time { return p.now }, func(target controller.Target) {
-		if target.Loop == controller.GatewayKeys {
+	p.Connection = NewRegistry(func() time.Time { return p.now }, func(target loop.Target) {
+		if target.Loop == loop.GatewayKeys {
 			p.woken = append(p.woken, target.Name.Name)
 		}
 	}).For(types.NamespacedName{Name: "coder"})
 	server, client := simulated(&p.now, 0)
 	p.server = server
 	p.Use(client, server.DeploymentID())
-	p.Follow(alice, types.NamespacedName{Name: "alice"})
-	p.Follow(bob, types.NamespacedName{Name: "bob"})
+	p.Follow(types.NamespacedName{Name: "alice"}, Interest{Owner: alice})
+	p.Follow(types.NamespacedName{Name: "bob"}, Interest{Owner: bob})
 	p.runFor(0)
 	return p
 }
@@ -65,8 +64,8 @@ func (p *polled) wantWoken(after string, want ...string) {
 	p.woken = nil
 }
 
-func object(name string) controller.Target {
-	return controller.Target{Loop: controller.GatewayKeys, Name: types.NamespacedName{Name: name}}
+func object(name string) loop.Target {
+	return loop.Target{Loop: loop.GatewayKeys, Name: types.NamespacedName{Name: name}}
 }
 
 func TestAnObjectWakesOnlyWhenItsOwnKeysChange(t *testing.T) {
@@ -139,7 +138,7 @@ func TestOnlyCodersOwnLimitOnACreatePausesTheLists(t *testing.T) {
 		p := newPolled(t)
 		client := coder.New(p.View().Client.Endpoint(), coder.Options{Now: time.Now, Transport: waitAMinute{p.server, text}})
 		p.Use(client, p.server.DeploymentID())
-		turn := p.TakeTurn(object("alice"), lifecycle.Paced)
+		turn := p.TakeTurn(object("alice"), Paced)
 		_, err := turn.CreateKey(t.Context(), client, alice.Name(0))
 		turn.End()
 		p.runFor(time.Minute - time.Second)
@@ -153,7 +152,7 @@ func TestManyControlPlanesStayInsideTheLimitForCallsWithNoToken(t *testing.T) {
 	now := start
 	server, client := simulated(&now, codersim.DefaultRateLimit)
 	server.AddKey(alice.Name(0))
-	registry := NewRegistry(func() time.Time { return now }, func(controller.Target) {})
+	registry := NewRegistry(func() time.Time { return now }, func(loop.Target) {})
 	for i := range 300 {
 		user := fmt.Sprint("user-", i)
 		server.AddUser(user, codersim.Owner)
@@ -183,12 +182,12 @@ func TestAFullLaneWakesTheNextInLineAndLeavesTheOtherFree(t *testing.T) {
 	p.woken = nil
 	var turn *Turn
 	for range laneWidth {
-		turn = p.TakeTurn(object("busy"), lifecycle.Paced)
+		turn = p.TakeTurn(object("busy"), Paced)
 	}
-	if p.TakeTurn(object("bob"), lifecycle.Paced) != nil || p.TakeTurn(object("alice"), lifecycle.Paced) != nil {
+	if p.TakeTurn(object("bob"), Paced) != nil || p.TakeTurn(object("alice"), Paced) != nil {
 		t.Fatal("a full lane gave a turn")
 	}
-	if p.TakeTurn(object("urgent"), lifecycle.Urgent) == nil {
+	if p.TakeTurn(object("urgent"), Urgent) == nil {
 		t.Error("routine creates hold up an urgent call")
 	}
 	turn.End()

@@ -13,15 +13,15 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"coder-key-operator/internal/condition"
-	"coder-key-operator/internal/controller"
+	"coder-key-operator/internal/keylist"
 	"coder-key-operator/internal/keyname"
-	"coder-key-operator/internal/lifecycle"
+	"coder-key-operator/internal/loop"
 )
 
 // Registry holds the connections of one process.
 type Registry struct {
 	now   func() time.Time
-	wake  controller.Wake
+	wake  loop.Wake
 	ticks atomic.Uint64
 	// servers holds a *server for each URL.
 	servers sync.Map
@@ -31,12 +31,12 @@ type Registry struct {
 }
 
 // NewRegistry returns an empty registry.
-func NewRegistry(now func() time.Time, wake controller.Wake) *Registry {
+func NewRegistry(now func() time.Time, wake loop.Wake) *Registry {
 	return &Registry{now: now, wake: wake, byName: map[types.NamespacedName]*Connection{}}
 }
 
 // Tick marks this moment: every list that begins later has a higher tick.
-func (r *Registry) Tick() lifecycle.Tick { return lifecycle.Tick(r.ticks.Load()) }
+func (r *Registry) Tick() keylist.Tick { return keylist.Tick(r.ticks.Load()) }
 
 // For returns a control plane's connection, which is unsettled until its reconciler has run.
 func (r *Registry) For(controlPlane types.NamespacedName) *Connection {
@@ -48,7 +48,7 @@ func (r *Registry) For(controlPlane types.NamespacedName) *Connection {
 			name:     controlPlane,
 			server:   &server{},
 			objects:  map[types.NamespacedName]keyname.Owner{},
-			awaiting: map[controller.Target]struct{}{},
+			awaiting: map[loop.Target]struct{}{},
 		}
 	}
 	return r.byName[controlPlane]
@@ -102,9 +102,9 @@ func (r *Registry) Drop(controlPlane types.NamespacedName) {
 
 // Loop returns the loop that keeps each connection's key list fresh. It is apart from the control plane's loop,
 // so that a slow renewal never delays the kill switch.
-func (r *Registry) Loop() controller.Loop {
-	return controller.Loop{
-		Name:    controller.KeyLists,
+func (r *Registry) Loop() loop.Loop {
+	return loop.Loop{
+		Name:    loop.KeyLists,
 		Workers: 64,
 		Reconcile: func(ctx context.Context, name types.NamespacedName) (time.Time, error) {
 			r.mu.Lock()

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"coder-key-operator/internal/coder"
-	"coder-key-operator/internal/lifecycle"
 )
 
 // server is what the connections to one URL share. Every namespace has its own control plane, so they may be many.
@@ -14,8 +13,8 @@ type server struct {
 	identified atomic.Pointer[identification]
 
 	mu       sync.Mutex
-	inFlight [lifecycle.Lanes]int
-	waiting  [lifecycle.Lanes]line
+	inFlight [Lanes]int
+	waiting  [Lanes]line
 }
 
 // identification is Coder's answer when it was last asked who it is.

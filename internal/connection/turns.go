@@ -5,9 +5,21 @@ import (
 	"time"
 
 	"coder-key-operator/internal/coder"
-	"coder-key-operator/internal/controller"
-	"coder-key-operator/internal/lifecycle"
+	"coder-key-operator/internal/loop"
 	"coder-key-operator/internal/timing"
+)
+
+// Lane is a class of calls to Coder. Each has its own queue.
+type Lane int
+
+// The lanes.
+const (
+	// Paced creates wait for room under Coder's rate limit.
+	Paced Lane = iota
+	// Urgent is for deletes, and for the create that replaces a stolen key.
+	Urgent
+	// Lanes is their number.
+	Lanes
 )
 
 // laneWidth bounds the calls in flight in each lane, and so the workers that one slow Coder can hold.
@@ -15,24 +27,24 @@ const laneWidth = 24
 
 // line remembers, in order, those who were turned away.
 type line struct {
-	targets []controller.Target
-	queued  map[controller.Target]bool
+	targets []loop.Target
+	queued  map[loop.Target]bool
 }
 
 // join reports whether the target is the first in line.
-func (l *line) join(target controller.Target) (first bool) {
+func (l *line) join(target loop.Target) (first bool) {
 	if l.queued[target] {
 		return false
 	}
 	if l.queued == nil {
-		l.queued = map[controller.Target]bool{}
+		l.queued = map[loop.Target]bool{}
 	}
 	l.queued[target], l.targets = true, append(l.targets, target)
 	return len(l.targets) == 1
 }
 
 // call wakes up to n, and reports whether any are left.
-func (l *line) call(n int, wake controller.Wake) (left bool) {
+func (l *line) call(n int, wake loop.Wake) (left bool) {
 	for ; n > 0 && len(l.targets) > 0; n-- {
 		wake(l.targets[0])
 		delete(l.queued, l.targets[0])
@@ -48,11 +60,11 @@ func (l *line) call(n int, wake controller.Wake) (left bool) {
 type Turn struct {
 	connection *Connection
 	server     *server
-	lane       lifecycle.Lane
+	lane       Lane
 }
 
 // TakeTurn returns nil if the rate limit or the lane has no room. The target is then woken when it has.
-func (c *Connection) TakeTurn(target controller.Target, lane lifecycle.Lane) *Turn {
+func (c *Connection) TakeTurn(target loop.Target, lane Lane) *Turn {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s, now := c.server, c.registry.now()
@@ -60,7 +72,7 @@ func (c *Connection) TakeTurn(target controller.Target, lane lifecycle.Lane) *Tu
 	defer s.mu.Unlock()
 
 	var waitIn *line
-	if room, _ := c.pacer.room(c.creating, now); lane == lifecycle.Paced && room == 0 {
+	if room, _ := c.pacer.room(c.creating, now); lane == Paced && room == 0 {
 		waitIn = &c.paced
 	} else if s.inFlight[lane] >= laneWidth {
 		waitIn = &s.waiting[lane]
@@ -71,7 +83,7 @@ func (c *Connection) TakeTurn(target controller.Target, lane lifecycle.Lane) *Tu
 		}
 		return nil
 	}
-	if s.inFlight[lane]++; lane == lifecycle.Paced {
+	if s.inFlight[lane]++; lane == Paced {
 		c.creating++
 		c.pacer.lastCreate = now
 	}
@@ -107,7 +119,7 @@ func (t *Turn) End() {
 	c := t.connection
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if t.lane == lifecycle.Paced {
+	if t.lane == Paced {
 		c.creating--
 	}
 	c.dispatch(t.server)
@@ -121,7 +133,7 @@ func (c *Connection) dispatch(s *server) time.Time {
 	now := c.registry.now()
 	room, opens := c.pacer.room(c.creating, now)
 	left := c.paced.call(min(room, laneWidth), c.registry.wake)
-	for lane := range lifecycle.Lanes {
+	for lane := range Lanes {
 		left = s.waiting[lane].call(laneWidth-s.inFlight[lane], c.registry.wake) || left
 	}
 	if !left {

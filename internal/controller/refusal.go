@@ -1,3 +1,4 @@
+// Package controller holds what the controllers share: how they read a failed write to the API server.
 package controller
 
 import (

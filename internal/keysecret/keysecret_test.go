@@ -9,7 +9,7 @@ import (
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/lifecycle"
-	"coder-key-operator/test/fixture"
+	"coder-key-operator/test/harness/fixture"
 )
 
 const value = "MadeUpKey0123456789abcdefghijklmnopqrstuvwx"

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/keylist"
 )
 
 // maxSerial is the highest serial that moves nextSerial. It leaves room to count on, also in JSON.
@@ -214,6 +215,6 @@ func (d *decision) isNamed(id string) bool {
 	return slices.ContainsFunc(d.namedKeys(), func(key v1alpha1.CoderAIGatewayKeyIdentity) bool { return key.ID == id })
 }
 
-func (d *decision) identityOf(key ListedKey) v1alpha1.CoderAIGatewayKeyIdentity {
+func (d *decision) identityOf(key keylist.Key) v1alpha1.CoderAIGatewayKeyIdentity {
 	return v1alpha1.CoderAIGatewayKeyIdentity{Serial: key.Serial, ID: key.ID, Name: key.Name, DeploymentID: d.status.DeploymentID}
 }

@@ -11,6 +11,8 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/connection"
+	"coder-key-operator/internal/keylist"
 	"coder-key-operator/internal/keyname"
 	"coder-key-operator/internal/timing"
 )
@@ -22,10 +24,6 @@ const (
 	SettleWindow = 5 * time.Minute
 	// LateCreateWindow is how long after an uncertain create its key may still appear.
 	LateCreateWindow = 24 * time.Hour
-	// UnusedAfter is how long a heartbeat must stand still. Coder moves it each minute.
-	UnusedAfter = 3 * time.Minute
-	// MaxListAge is the age at which a list no longer describes the present.
-	MaxListAge = 45 * time.Second
 	// DeletionPatience is how long Coder is waited for when the control plane is in deletion too.
 	DeletionPatience = 2 * time.Minute
 	// MaxRetiring is the number of retiring keys at which rotations wait.
@@ -71,8 +69,8 @@ type decision struct {
 	status   *v1alpha1.CoderAIGatewayKeyStatus
 	deleting bool
 	// list is nil unless it comes from the object's deployment. listed is its keys, less those we have deleted since.
-	list   *List
-	listed []ListedKey
+	list   *keylist.List
+	listed []keylist.Key
 
 	verdict condition.Verdict
 	// blocked: no key may be created. wanted: one is needed. replacing: one is on its way, with no long wait ahead.
@@ -80,7 +78,7 @@ type decision struct {
 	// needsCoder: there is work that only Coder can do.
 	needsCoder bool
 	// orphans wait to be deleted. sweeping is true if that is under way.
-	orphans  []ListedKey
+	orphans  []keylist.Key
 	sweeping bool
 }
 
@@ -134,7 +132,7 @@ func (d *decision) secretIsLive() bool {
 }
 
 // hasTurn asks for a turn if the object has not asked yet.
-func (d *decision) hasTurn(lane Lane) bool {
+func (d *decision) hasTurn(lane connection.Lane) bool {
 	switch d.Pass.Turns[lane] {
 	case NotAsked:
 		d.do(Step{Action: TakeTurn, Lane: lane})

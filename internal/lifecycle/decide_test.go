@@ -8,6 +8,8 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/connection"
+	"coder-key-operator/internal/keylist"
 )
 
 // A scene is a change to the steady world, two hours after start, with the gist of the plan for it.
@@ -44,7 +46,7 @@ func TestWhatACreateNeeds(t *testing.T) {
 		"a handled trigger":     {"Ready", func(w *world) { w.status.LastHandledTrigger = "a" }},
 		"a cached Secret":       {"read the Secret", func(w *world) { w.Pass.SecretLive = false }},
 		"no finalizer":          {"add the finalizer", func(w *world) { w.Object.Finalizers = nil }},
-		"no turn yet":           {"take a turn", func(w *world) { w.Pass.Turns[Paced] = NotAsked }},
+		"no turn yet":           {"take a turn", func(w *world) { w.Pass.Turns[connection.Paced] = NotAsked }},
 		"a list from before":    {"IssuingKey", staleList},
 		"a revoked key":         {"KeyDeletedExternally", func(w *world) { w.list.Keys = nil }},
 		"a foreign Secret":      {"SecretNotOwned", func(w *world) { w.Secret.Owned = false }},
@@ -69,8 +71,8 @@ func TestWhatTheDeleteOfAReplacedKeyNeeds(t *testing.T) {
 		"an old list":         {"WaitingForConsumers", func(w *world) { w.list.Begun = w.Now.Add(-time.Minute) }},
 		"a failed list":       {"CoderUnavailable", (*world).coderDown},
 		"suspend":             {"Suspended", suspended},
-		"a stall":             {"delete 19", func(w *world) { w.ControlPlane.AllowKeys = false }},
-		"the Secret holds it": {"NotAllowed", func(w *world) { w.ControlPlane.AllowKeys = false; w.hold(19) }},
+		"a stall":             {"delete 19", func(w *world) { w.ControlPlane.Refusal.Reason = "NotAllowed" }},
+		"the Secret holds it": {"NotAllowed", func(w *world) { w.ControlPlane.Refusal.Reason = "NotAllowed"; w.hold(19) }},
 		"another deployment":  {"CoderDeploymentChanged", func(w *world) { w.list.DeploymentID = "elsewhere" }},
 	})
 }
@@ -112,12 +114,12 @@ func TestAStolenKeyIsReplacedFirstAndDeletedRegardless(t *testing.T) {
 	play(t, func(w *world) { w.spec.Rotation.RevokeBelowSerial = 30 }, map[string]scene{
 		"all is well":        {"create 30 (Revocation)", nothingElse},
 		"suspend":            {"create 30 (Revocation)", suspended},
-		"creates are queued": {"create 30 (Revocation)", func(w *world) { w.Pass.Turns[Paced] = Queued }},
+		"creates are queued": {"create 30 (Revocation)", func(w *world) { w.Pass.Turns[connection.Paced] = Queued }},
 		"a replaced key":     {"delete 19", func(w *world) { w.retiring().EverUsed = true }},
 		"a foreign Secret":   {"delete 20", func(w *world) { w.Secret.Owned = false }},
 		"failing lists":      {"delete 20", (*world).coderDown},
 		"a failed create":    {"delete 20", (*world).marked},
-		"no room for calls":  {"delete 20", func(w *world) { w.ControlPlane.Exhausted, w.Pass.Turns[Paced] = true, Queued }},
+		"no room for calls":  {"delete 20", func(w *world) { w.ControlPlane.Exhausted, w.Pass.Turns[connection.Paced] = true, Queued }},
 	})
 }
 
@@ -177,7 +179,7 @@ func TestFromTheThirdFailureTheSweepComesFirst(t *testing.T) {
 	}
 	undeletable := func(w *world) {
 		w.orphan()
-		w.Memory.Deletes.Note(ListedKey{Serial: 19, ID: identity(19).ID}, condition.New(v1alpha1.ReasonCoderUnavailable, "Down."), 0, 1, w.Now)
+		w.Memory.Deletes.Note(keylist.Key{Serial: 19, ID: identity(19).ID}, condition.New(v1alpha1.ReasonCoderUnavailable, "Down."), 0, 1, w.Now)
 	}
 	play(t, failed, map[string]scene{
 		"no orphan":                {"create 21 (Trigger)", nothingElse},

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/keylist"
 )
 
 // followDeployment accepts the list as evidence only if it is from the deployment that has the object's keys.
@@ -42,7 +43,7 @@ func (d *decision) followDeployment() {
 
 // mayBeCopy is true if a list from a new URL lacks the newest live key that was created at the old one.
 // A copy of Coder's database, such as staging, has the same deployment ID, and the key is then alive in the original.
-func (d *decision) mayBeCopy(list *List, oldURL string, wasCreatedThere func(v1alpha1.CoderAIGatewayKeyIdentity) bool) bool {
+func (d *decision) mayBeCopy(list *keylist.List, oldURL string, wasCreatedThere func(v1alpha1.CoderAIGatewayKeyIdentity) bool) bool {
 	if oldURL == "" || oldURL == list.URL {
 		return false
 	}
@@ -52,20 +53,20 @@ func (d *decision) mayBeCopy(list *List, oldURL string, wasCreatedThere func(v1a
 			newest = max(newest, key.Serial)
 		}
 	}
-	return newest >= 0 && !list.has(newest)
+	return newest >= 0 && !has(list, newest)
 }
 
-func (d *decision) hasCurrentKey(list *List) bool {
+func (d *decision) hasCurrentKey(list *keylist.List) bool {
 	current := d.status.CurrentKey
-	return current != nil && current.DeploymentID == list.DeploymentID && list.has(current.Serial)
+	return current != nil && current.DeploymentID == list.DeploymentID && has(list, current.Serial)
 }
 
-func (l *List) has(serial int64) bool {
-	return slices.ContainsFunc(l.Keys, func(key ListedKey) bool { return key.Serial == serial })
+func has(l *keylist.List, serial int64) bool {
+	return slices.ContainsFunc(l.Keys, func(key keylist.Key) bool { return key.Serial == serial })
 }
 
 // isBackAt reports whether a list comes from a former deployment.
-func (d *decision) isBackAt(former v1alpha1.CoderFormerDeployment, list *List) bool {
+func (d *decision) isBackAt(former v1alpha1.CoderFormerDeployment, list *keylist.List) bool {
 	switch former.DeploymentID {
 	case d.status.DeploymentID: // We left it for its copy.
 		return former.DeploymentID == list.DeploymentID && former.URL == list.URL

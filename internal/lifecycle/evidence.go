@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/keylist"
 )
 
 // What a key list proves, and when a newer one is needed.
@@ -12,11 +13,11 @@ import (
 // coderWorks reports whether the latest list succeeded, and came from the object's deployment.
 func (d *decision) coderWorks() bool { return d.list != nil && !d.ControlPlane.Problem.Exists() }
 
-func (d *decision) find(id string) (ListedKey, bool) {
-	if i := slices.IndexFunc(d.listed, func(key ListedKey) bool { return key.ID == id }); i >= 0 {
+func (d *decision) find(id string) (keylist.Key, bool) {
+	if i := slices.IndexFunc(d.listed, func(key keylist.Key) bool { return key.ID == id }); i >= 0 {
 		return d.listed[i], true
 	}
-	return ListedKey{}, false
+	return keylist.Key{}, false
 }
 
 // isHere reports whether a key was created in the object's present deployment.
@@ -56,7 +57,7 @@ func (d *decision) hasListSince(t time.Time) bool {
 	if !d.coderWorks() {
 		return false
 	}
-	if d.list.Begun.Before(t) || d.Now.Sub(d.list.Begun) > MaxListAge {
+	if d.list.Begun.Before(t) || d.Now.Sub(d.list.Begun) > keylist.MaxAge {
 		d.awaitList(FreshList)
 		return false
 	}

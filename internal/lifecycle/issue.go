@@ -7,6 +7,7 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/connection"
 )
 
 // issue starts a create if one is needed and every check allows it.
@@ -22,9 +23,9 @@ func (d *decision) issue() {
 	d.reportIssuing(cause)
 
 	// A stolen key that still works does not queue behind routine creates, nor wait for the rate limit.
-	lane := Paced
+	lane := connection.Paced
 	if d.currentIsStolen() && !d.status.CurrentKey.Revoked && !d.ControlPlane.Exhausted {
-		lane, d.replacing = Urgent, true
+		lane, d.replacing = connection.Urgent, true
 	}
 	switch {
 	case d.needsDryRun():

@@ -7,6 +7,7 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/keylist"
 	"coder-key-operator/internal/timing"
 )
 
@@ -28,13 +29,13 @@ type knownKey struct {
 	id      string
 	serial  int64
 	revoked bool
-	since   Tick
+	since   keylist.Tick
 }
 
 // need is the moment at which the object was seen to need a list: before it replaces a key, or before it goes.
 type need struct {
 	generation, nextSerial int64
-	since                  Tick
+	since                  keylist.Tick
 }
 
 // Outcome classifies an attempt that did not reach the Secret.
@@ -74,7 +75,7 @@ type RestartProgress struct {
 }
 
 // Observe brings the memory up to date. It precedes every decision.
-func (m *Memory) Observe(status *v1alpha1.CoderAIGatewayKeyStatus, list *List, tick Tick, now time.Time) {
+func (m *Memory) Observe(status *v1alpha1.CoderAIGatewayKeyStatus, list *keylist.List, tick keylist.Tick, now time.Time) {
 	known := make([]knownKey, 0, 1+len(status.RetiringKeys))
 	know := func(key v1alpha1.CoderAIGatewayKeyIdentity, revoked bool) {
 		since, ok := m.knownSince(key, revoked)
@@ -95,7 +96,7 @@ func (m *Memory) Observe(status *v1alpha1.CoderAIGatewayKeyStatus, list *List, t
 	}
 }
 
-func (m *Memory) knownSince(identity v1alpha1.CoderAIGatewayKeyIdentity, revoked bool) (Tick, bool) {
+func (m *Memory) knownSince(identity v1alpha1.CoderAIGatewayKeyIdentity, revoked bool) (keylist.Tick, bool) {
 	for _, key := range m.known {
 		if key.id == identity.ID && key.serial == identity.Serial && key.revoked == revoked {
 			return key.since, true
@@ -113,7 +114,7 @@ func (m *Memory) RestartOf(serial int64, round int32) *RestartProgress {
 }
 
 // NoteNeed carries out the step of that name.
-func (m *Memory) NoteNeed(generation, nextSerial int64, tick Tick) {
+func (m *Memory) NoteNeed(generation, nextSerial int64, tick keylist.Tick) {
 	m.need = &need{generation, nextSerial, tick}
 }
 
@@ -131,12 +132,12 @@ type DeleteResult struct {
 	RetryAt time.Time
 
 	serial   int64
-	tick     Tick
+	tick     keylist.Tick
 	failures int
 }
 
 // Note records an answer. An empty problem means that the key is gone.
-func (d *Deletes) Note(key ListedKey, problem condition.Verdict, retryAfter time.Duration, tick Tick, now time.Time) {
+func (d *Deletes) Note(key keylist.Key, problem condition.Verdict, retryAfter time.Duration, tick keylist.Tick, now time.Time) {
 	if *d == nil {
 		*d = Deletes{}
 	}
@@ -146,9 +147,9 @@ func (d *Deletes) Note(key ListedKey, problem condition.Verdict, retryAfter time
 }
 
 // Observe checks the deletes against a list that began after them.
-func (d Deletes) Observe(list *List, now time.Time) {
+func (d Deletes) Observe(list *keylist.List, now time.Time) {
 	maps.DeleteFunc(d, func(id string, result DeleteResult) bool {
-		return list.Tick > result.tick && !slices.ContainsFunc(list.Keys, func(key ListedKey) bool { return key.ID == id })
+		return list.Tick > result.tick && !slices.ContainsFunc(list.Keys, func(key keylist.Key) bool { return key.ID == id })
 	})
 	for id, result := range d {
 		if result.Gone && list.Tick > result.tick {

@@ -48,13 +48,8 @@ func (d *decision) checkObstacles() {
 		d.blocked = d.blocked || d.Pass.WriteRefused != "" || d.Pass.WriteFailed
 	}
 
-	switch {
-	case !d.ControlPlane.Exists:
-		block(v1alpha1.ReasonControlPlaneNotReady, "CoderControlPlane %s does not exist in this namespace. Create it, or run `coder-keys connect -n %s`.", controlPlane, d.Object.Namespace)
-	case d.ControlPlane.Deleting:
-		block(v1alpha1.ReasonControlPlaneNotReady, "CoderControlPlane %s is being deleted. The keys stay valid; create it again to go on rotating them.", controlPlane)
-	case !d.ControlPlane.AllowKeys:
-		block(v1alpha1.ReasonNotAllowed, "CoderControlPlane %s does not allow keys. Set its spec.aiGateway.allowKeys to true.", controlPlane)
+	if refusal := d.ControlPlane.Refusal; refusal.Exists() {
+		block(refusal.Reason, "%s", refusal.Message)
 	}
 	d.blocked = d.blocked || !d.coderWorks()
 }

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/connection"
+	"coder-key-operator/internal/keylist"
 	"coder-key-operator/internal/record"
 )
 
@@ -76,9 +78,9 @@ func (a Action) followsStatus() bool {
 type Step struct {
 	Action Action
 	// Lane is for TakeTurn and Create.
-	Lane Lane
+	Lane connection.Lane
 	// Key is for Delete. Orphan is true if status does not name it, and so will not show that it has gone.
-	Key    ListedKey
+	Key    keylist.Key
 	Orphan bool
 	// Record is for Record.
 	Record *record.Record

@@ -60,7 +60,7 @@ func (d *decision) considerSecondRound() {
 			continue
 		}
 		d.awaitList(NextList)
-		if listed.usedSince(due) && d.Now.Before(d.spec.Rotation.Deadline(key)) {
+		if listed.IsUsedSince(due) && d.Now.Before(d.spec.Rotation.Deadline(key)) {
 			d.status.ConsumerRestart = &v1alpha1.CoderAIGatewayKeyRestart{Round: 2}
 			return
 		}

@@ -1,10 +1,10 @@
 package lifecycle
 
 import (
-	"time"
-
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/connection"
+	"coder-key-operator/internal/keylist"
 )
 
 // retire deletes each replaced key after its grace period, as soon as it is unused, and at the latest at its deadline.
@@ -26,9 +26,9 @@ func (d *decision) retireAfterGrace(key *v1alpha1.CoderAIGatewayKeyRetiring) {
 	if d.hasListSince(graceEnd) {
 		switch listed, ok := d.find(key.ID); {
 		case !ok:
-		case listed.unused() || d.reached(deadline):
+		case listed.IsUnused() || d.reached(deadline):
 			d.delete(listed)
-		case listed.usedSince(graceEnd) && !key.Warned:
+		case listed.IsUsedSince(graceEnd) && !key.Warned:
 			key.Warned = true
 			d.warn(EventOldKeyInUse, "Replaced key %s is still in use after its grace period. It is deleted at %s, and gateways that still use it then exit.",
 				key.Name, condition.Time(deadline))
@@ -39,10 +39,6 @@ func (d *decision) retireAfterGrace(key *v1alpha1.CoderAIGatewayKeyRetiring) {
 		"Replaced key %s may still be in use. It is deleted once it is not, and at %s at the latest. Restart any gateway that still has it.",
 		key.Name, condition.Time(deadline))
 }
-
-func (k ListedKey) unused() bool { return !k.EverUsed || k.StillFor >= UnusedAfter }
-
-func (k ListedKey) usedSince(t time.Time) bool { return !k.MovedAt.Before(t) && !k.unused() }
 
 // revokeReplaced deletes, with no grace, every key below revokeBelowSerial but the current one.
 func (d *decision) revokeReplaced() {
@@ -73,7 +69,7 @@ func (d *decision) revokeCurrent() {
 }
 
 // revoke tries even while lists fail: deletes have a rate limit of their own.
-func (d *decision) revoke(key ListedKey) {
+func (d *decision) revoke(key keylist.Key) {
 	d.delete(key)
 	d.report(v1alpha1.ReasonDeletingKeys, "Deleting the keys below serial %d. No action is needed.", d.status.RevokedBelowSerial)
 }
@@ -86,14 +82,14 @@ func (d *decision) revokeOnceListed() {
 	}
 }
 
-func (d *decision) delete(key ListedKey) {
-	if d.mayDelete(key) && d.hasTurn(Urgent) {
+func (d *decision) delete(key keylist.Key) {
+	if d.mayDelete(key) && d.hasTurn(connection.Urgent) {
 		d.doLive(Step{Action: Delete, Key: key, Orphan: !d.isNamed(key.ID)})
 	}
 }
 
 // mayDelete is false while a failed delete waits for its next try. Each key waits alone, so none holds up another.
-func (d *decision) mayDelete(key ListedKey) bool {
+func (d *decision) mayDelete(key keylist.Key) bool {
 	d.needsCoder = true
 	last := d.Memory.Deletes[key.ID]
 	if !last.Problem.Exists() {

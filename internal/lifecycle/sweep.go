@@ -5,6 +5,7 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/connection"
 )
 
 // sweep deals with the keys of ours that neither status nor the Secret names.
@@ -37,7 +38,7 @@ func (d *decision) sweep() {
 	for _, orphan := range d.orphans {
 		if d.mayDelete(orphan) {
 			d.sweeping = true
-			if d.hasTurn(Urgent) && d.isFenced() {
+			if d.hasTurn(connection.Urgent) && d.isFenced() {
 				d.doLive(Step{Action: Delete, Key: orphan, Orphan: true})
 			}
 		}

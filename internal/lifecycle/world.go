@@ -5,6 +5,8 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/connection"
+	"coder-key-operator/internal/keylist"
 	"coder-key-operator/internal/record"
 )
 
@@ -22,7 +24,7 @@ type World struct {
 type Pass struct {
 	// ObjectLive and SecretLive are true if the API server, not the cache, has just shown the object or the Secret.
 	ObjectLive, SecretLive bool
-	Turns                  [Lanes]Turn
+	Turns                  [connection.Lanes]Turn
 	DryRunPassed           bool
 	// WriteRefused is why the API server refused to write the Secret, if it did.
 	WriteRefused string
@@ -33,19 +35,6 @@ type Pass struct {
 	// Recorded holds the cleanup records that are stored.
 	Recorded []*record.Record
 }
-
-// Lane is a class of calls to Coder. Each has its own queue.
-type Lane int
-
-// The lanes.
-const (
-	// Paced creates wait for room under Coder's rate limit.
-	Paced Lane = iota
-	// Urgent is for deletes, and for the create that replaces a stolen key.
-	Urgent
-	// Lanes is their number.
-	Lanes
-)
 
 // Turn says whether a lane has admitted the object.
 type Turn int
@@ -90,36 +79,13 @@ type HeldKey struct {
 
 // ControlPlane describes the object's control plane and its connection.
 type ControlPlane struct {
-	Exists, Deleting, AllowKeys bool
+	Exists, Deleting bool
+	Refusal          condition.Verdict
 	// Problem says why Coder cannot be used now.
 	Problem      condition.Verdict
 	ProblemSince time.Time
 	// Exhausted is true while Coder's rate limit has no room even for an urgent create.
 	Exhausted bool
 	// List is the latest list that succeeded. It is not nil unless there is a Problem or no control plane.
-	List *List
-}
-
-// Tick orders lists against what the process has seen. Unlike a clock, it neither stands still nor jumps.
-type Tick uint64
-
-// List is the object's part of a key list.
-type List struct {
-	URL, DeploymentID string
-	Tick              Tick
-	Begun             time.Time
-	Keys              []ListedKey
-}
-
-// ListedKey is a key of this object that Coder lists.
-type ListedKey struct {
-	Serial    int64
-	ID, Name  string
-	CreatedAt time.Time
-	// EverUsed is true if the key has a heartbeat.
-	EverUsed bool
-	// StillFor is how long the heartbeat has not moved while lists kept succeeding.
-	StillFor time.Duration
-	// MovedAt is when the heartbeat was last seen to move.
-	MovedAt time.Time
+	List *keylist.List
 }

@@ -10,6 +10,8 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/connection"
+	"coder-key-operator/internal/keylist"
 	"coder-key-operator/internal/keyname"
 )
 
@@ -27,7 +29,7 @@ type world struct {
 	World
 	spec   *v1alpha1.CoderAIGatewayKeySpec
 	status *v1alpha1.CoderAIGatewayKeyStatus
-	list   *List
+	list   *keylist.List
 }
 
 // steady has key 20 current and all well, some time after start. Every read is live, every turn granted, and the
@@ -39,12 +41,12 @@ func steady(after time.Duration) *world {
 		CurrentKey: &v1alpha1.CoderAIGatewayKeyCurrent{CoderAIGatewayKeyIdentity: identity(20), IssuedAt: start},
 	}
 	condition.Set(&object.Status.Conditions, true, condition.New(v1alpha1.ReasonReady, "All is well."), 1, start.Time)
-	w := &world{spec: &object.Spec, status: &object.Status, list: &List{DeploymentID: deployment, Tick: 2, Begun: start.Add(after)}}
+	w := &world{spec: &object.Spec, status: &object.Status, list: &keylist.List{DeploymentID: deployment, Tick: 2, Begun: start.Add(after)}}
 	w.World = World{
 		Now: start.Add(after), Object: object, Memory: &Memory{},
 		Secret:       Secret{Exists: true, Owned: true, HasValue: true, Tidy: true},
-		ControlPlane: ControlPlane{Exists: true, AllowKeys: true, List: w.list},
-		Pass:         Pass{ObjectLive: true, SecretLive: true, Turns: [Lanes]Turn{Granted, Granted}},
+		ControlPlane: ControlPlane{Exists: true, List: w.list},
+		Pass:         Pass{ObjectLive: true, SecretLive: true, Turns: [connection.Lanes]Turn{Granted, Granted}},
 	}
 	w.hold(20)
 	w.listKey(20)
@@ -59,14 +61,14 @@ func (w *world) hold(serial int64) {
 	w.Secret.Key = &HeldKey{CoderAIGatewayKeyIdentity: identity(serial), Intact: true}
 }
 
-func (w *world) listKey(serial int64) *ListedKey {
+func (w *world) listKey(serial int64) *keylist.Key {
 	key := identity(serial)
-	w.list.Keys = append(w.list.Keys, ListedKey{Serial: serial, ID: key.ID, Name: key.Name})
+	w.list.Keys = append(w.list.Keys, keylist.Key{Serial: serial, ID: key.ID, Name: key.Name})
 	return &w.list.Keys[len(w.list.Keys)-1]
 }
 
 // retiring adds key 19, replaced at start.
-func (w *world) retiring() *ListedKey {
+func (w *world) retiring() *keylist.Key {
 	w.status.RetiringKeys = append(w.status.RetiringKeys, v1alpha1.CoderAIGatewayKeyRetiring{CoderAIGatewayKeyIdentity: identity(19), ReplacedAt: start})
 	return w.listKey(19)
 }

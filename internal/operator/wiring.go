@@ -18,8 +18,8 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/coder"
-	"coder-key-operator/internal/controller"
 	"coder-key-operator/internal/controller/loops"
+	"coder-key-operator/internal/loop"
 	"coder-key-operator/internal/metrics"
 	"coder-key-operator/internal/timing"
 )
@@ -33,17 +33,17 @@ func addLoops(mgr manager.Manager, cluster loops.Cluster, options Options) error
 		newQueue = newPriorityQueue
 	}
 	// The queues exist before any controller starts, so that no loop's wake-up of another is lost.
-	queues := map[controller.Name]queue{}
-	wake := func(target controller.Target) {
+	queues := map[loop.Name]queue{}
+	wake := func(target loop.Target) {
 		queues[target.Loop].Add(reconcile.Request{NamespacedName: target.Name})
 	}
 
-	for _, loop := range loops.New(cluster, coder.Options{Now: options.Now, Observe: metrics.ObserveCoderRequest}, wake, options.Namespace) {
-		own := newQueue(string(loop.Name))
-		queues[loop.Name] = own
-		c, err := runtimecontroller.New(string(loop.Name), mgr, runtimecontroller.Options{
-			Reconciler:              reconcilerOf(loop, options.Now),
-			MaxConcurrentReconciles: loop.Workers,
+	for _, l := range loops.New(cluster, coder.Options{Now: options.Now, Observe: metrics.ObserveCoderRequest}, wake, options.Namespace) {
+		own := newQueue(string(l.Name))
+		queues[l.Name] = own
+		c, err := runtimecontroller.New(string(l.Name), mgr, runtimecontroller.Options{
+			Reconciler:              reconcilerOf(l, options.Now),
+			MaxConcurrentReconciles: l.Workers,
 			NewQueue:                func(string, workqueue.TypedRateLimiter[reconcile.Request]) queue { return own },
 			EnableWarmup:            new(true),
 			SkipNameValidation:      new(true),
@@ -51,7 +51,7 @@ func addLoops(mgr manager.Manager, cluster loops.Cluster, options Options) error
 		if err != nil {
 			return err
 		}
-		if loop.Affected == nil {
+		if l.Affected == nil {
 			continue
 		}
 		for _, kind := range []client.Object{&v1alpha1.CoderAIGatewayKey{}, &v1alpha1.CoderControlPlane{}, &corev1.Secret{}, &corev1.ConfigMap{}} {
@@ -60,7 +60,7 @@ func addLoops(mgr manager.Manager, cluster loops.Cluster, options Options) error
 			if err != nil {
 				return fmt.Errorf("watching %T: %w", kind, err)
 			}
-			if err := c.Watch(&source.Informer{Informer: informer, Handler: handlerOf(loop)}); err != nil {
+			if err := c.Watch(&source.Informer{Informer: informer, Handler: handlerOf(l)}); err != nil {
 				return err
 			}
 		}
@@ -75,9 +75,9 @@ func newPriorityQueue(name string) queue {
 	})
 }
 
-func reconcilerOf(loop controller.Loop, now func() time.Time) reconcile.Func {
+func reconcilerOf(l loop.Loop, now func() time.Time) reconcile.Func {
 	return func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-		wake, err := loop.Reconcile(ctx, request.NamespacedName)
+		wake, err := l.Reconcile(ctx, request.NamespacedName)
 		if ctx.Err() != nil {
 			err = nil // Shutdown cut it short, which is no fault to log.
 		}
@@ -89,9 +89,9 @@ func reconcilerOf(loop controller.Loop, now func() time.Time) reconcile.Func {
 	}
 }
 
-func handlerOf(loop controller.Loop) handler.Funcs {
+func handlerOf(l loop.Loop) handler.Funcs {
 	enqueue := func(ctx context.Context, before, after client.Object, q queue) {
-		for _, name := range loop.Affected(ctx, before, after) {
+		for _, name := range l.Affected(ctx, before, after) {
 			q.Add(reconcile.Request{NamespacedName: name})
 		}
 	}

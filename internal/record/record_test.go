@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"coder-key-operator/internal/keyname"
-	"coder-key-operator/test/fixture"
+	"coder-key-operator/test/harness/fixture"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/keyname"
 	"coder-key-operator/internal/redact"
-	"coder-key-operator/test/codersim"
-	"coder-key-operator/test/fixture"
+	"coder-key-operator/test/fake/codersim"
+	"coder-key-operator/test/harness/fixture"
 )
 
 const day = 24 * time.Hour

@@ -8,7 +8,7 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/coder"
-	"coder-key-operator/test/fixture"
+	"coder-key-operator/test/harness/fixture"
 )
 
 const url = "https://coder.example.com"

@@ -18,9 +18,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"coder-key-operator/internal/lifecycle"
-	"coder-key-operator/test/cluster"
-	"coder-key-operator/test/codersim"
+	"coder-key-operator/test/fake/codersim"
 	"coder-key-operator/test/harness"
+	"coder-key-operator/test/harness/cluster"
 )
 
 var (

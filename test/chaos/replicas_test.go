@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"coder-key-operator/test/codersim"
+	"coder-key-operator/test/fake/codersim"
 	"coder-key-operator/test/harness"
 )
 

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/test/codersim"
+	"coder-key-operator/test/fake/codersim"
 )
 
 const newKeyFollows = "will put a new key in Secret gw"

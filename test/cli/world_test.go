@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/test/cluster"
-	"coder-key-operator/test/codersim"
+	"coder-key-operator/test/fake/codersim"
 	"coder-key-operator/test/harness"
+	"coder-key-operator/test/harness/cluster"
 )
 
 // world is one test's namespace, operator and Coder, and a shell in which to run the CLI.

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"coder-key-operator/test/toolchain"
+	"coder-key-operator/tools/toolchain"
 )
 
 func TestDemo(t *testing.T) {

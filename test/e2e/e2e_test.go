@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/test/cluster"
 	"coder-key-operator/test/harness"
+	"coder-key-operator/test/harness/cluster"
 )
 
 const (

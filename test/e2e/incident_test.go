@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/test/codersim"
+	"coder-key-operator/test/fake/codersim"
 	"coder-key-operator/test/harness"
 )
 

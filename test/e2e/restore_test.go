@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/test/cluster"
-	"coder-key-operator/test/codersim"
+	"coder-key-operator/test/fake/codersim"
 	"coder-key-operator/test/harness"
+	"coder-key-operator/test/harness/cluster"
 )
 
 func TestARestoredBackupRevokesNothing(t *testing.T) {

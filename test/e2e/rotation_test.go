@@ -12,9 +12,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"coder-key-operator/test/codersim"
+	"coder-key-operator/test/fake/codersim"
+	"coder-key-operator/test/fake/kubelet"
 	"coder-key-operator/test/harness"
-	"coder-key-operator/test/harness/kubelet"
 )
 
 const rotations = 10

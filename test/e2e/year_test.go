@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/test/codersim"
+	"coder-key-operator/test/fake/codersim"
 	"coder-key-operator/test/harness"
 )
 

@@ -22,7 +22,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"coder-key-operator/internal/metrics"
-	"coder-key-operator/test/toolchain"
+	"coder-key-operator/tools/toolchain"
 )
 
 const ownNamespace = "coder-keys"

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/test/harness/kubelet"
+	"coder-key-operator/test/fake/kubelet"
 )
 
 //go:embed gateway.yaml

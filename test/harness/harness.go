@@ -26,9 +26,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/internal/operator"
-	"coder-key-operator/test/cluster"
-	"coder-key-operator/test/codersim"
-	"coder-key-operator/test/skipclock"
+	"coder-key-operator/test/fake/codersim"
+	"coder-key-operator/test/fake/skipclock"
+	"coder-key-operator/test/harness/cluster"
 )
 
 // T is the part of testing.TB that the harness uses. The demo has its own.

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"coder-key-operator/internal/operator"
-	"coder-key-operator/test/cluster"
+	"coder-key-operator/test/harness/cluster"
 )
 
 // StartOperator starts the operator in this process, with nothing remembered from an earlier run.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"coder-key-operator/test/toolchain"
+	"coder-key-operator/tools/toolchain"
 )
 
 func TestKustomize(t *testing.T) {

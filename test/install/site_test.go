@@ -18,8 +18,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"coder-key-operator/test/cluster"
-	"coder-key-operator/test/toolchain"
+	"coder-key-operator/test/harness/cluster"
+	"coder-key-operator/tools/toolchain"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/test/codersim"
+	"coder-key-operator/test/fake/codersim"
 )
 
 // onCreate lets choose decide the fate of each create, counted from 0, and returns a function that gives their times.

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/test/codersim"
+	"coder-key-operator/test/fake/codersim"
 )
 
 // A policy sees each write of a Secret in the namespace. It may change the metadata and the answer.

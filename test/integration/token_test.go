@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/test/codersim"
+	"coder-key-operator/test/fake/codersim"
 	"coder-key-operator/test/harness"
 )
 

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"coder-key-operator/test/toolchain"
+	"coder-key-operator/tools/toolchain"
 )
 
 // Coder is a running deployment. Its processes and files go when Stop is called or when this process ends.

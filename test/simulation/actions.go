@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/test/codersim"
-	"coder-key-operator/test/simulation/memkube"
+	"coder-key-operator/test/fake/codersim"
+	"coder-key-operator/test/fake/memkube"
 )
 
 // action is something that a person, or the world, does between the operator's calls.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"coder-key-operator/test/codersim"
-	"coder-key-operator/test/simulation/memkube"
+	"coder-key-operator/test/fake/codersim"
+	"coder-key-operator/test/fake/memkube"
 )
 
 // call is a request of the operator's, to Kubernetes or, if coder is set, to Coder.

@@ -14,11 +14,11 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
-	"coder-key-operator/internal/controller"
 	"coder-key-operator/internal/keyname"
+	"coder-key-operator/internal/loop"
 	"coder-key-operator/internal/timing"
-	"coder-key-operator/test/codersim"
-	"coder-key-operator/test/simulation/memkube"
+	"coder-key-operator/test/fake/codersim"
+	"coder-key-operator/test/fake/memkube"
 )
 
 // facts are what really happened. The checks go by them, not by what the operator believes.
@@ -155,7 +155,7 @@ func (w *world) observeList(coder *deployment) {
 
 func (w *world) observeChange(change memkube.Change) {
 	w.changes, w.lastActivity = w.changes+1, w.now
-	subject := controller.Subject(change.Before, change.After)
+	subject := loop.Subject(change.Before, change.After)
 	if change.After == nil {
 		w.gone[subject.GetUID()] = true
 		w.tracef("   %s %s is gone", memkube.KindOf(subject), subject.GetName())

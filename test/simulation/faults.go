@@ -16,8 +16,8 @@ import (
 
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/lifecycle"
-	"coder-key-operator/test/codersim"
-	"coder-key-operator/test/simulation/memkube"
+	"coder-key-operator/test/fake/codersim"
+	"coder-key-operator/test/fake/memkube"
 )
 
 // Class is a class of faults.

@@ -13,7 +13,7 @@ import (
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
 	"coder-key-operator/internal/record"
-	"coder-key-operator/test/simulation/memkube"
+	"coder-key-operator/test/fake/memkube"
 )
 
 // P6: once faults stop, all comes to rest, or is Stalled for a reason that is true and that only a person can mend.

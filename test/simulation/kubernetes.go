@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/test/codersim"
-	"coder-key-operator/test/simulation/memkube"
+	"coder-key-operator/test/fake/codersim"
+	"coder-key-operator/test/fake/memkube"
 )
 
 // What Kubernetes' own controllers do: collect garbage, empty a namespace, and roll gateways.

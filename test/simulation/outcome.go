@@ -7,7 +7,7 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
-	"coder-key-operator/test/simulation/memkube"
+	"coder-key-operator/test/fake/memkube"
 )
 
 // The comparison with the fault-free run: the same end state, and a fault for every extra create and delete.

@@ -14,17 +14,17 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/coder"
-	"coder-key-operator/internal/controller"
 	"coder-key-operator/internal/controller/loops"
+	"coder-key-operator/internal/loop"
 	"coder-key-operator/internal/timing"
-	"coder-key-operator/test/simulation/memkube"
+	"coder-key-operator/test/fake/memkube"
 )
 
 // process is one run of the operator that believes itself the leader.
 type process struct {
 	name  string
 	ctx   context.Context
-	loops []controller.Loop
+	loops []loop.Loop
 	cache *memkube.Cache
 	// slots are its work queues, kept in order so that no map decides what runs next.
 	slots []*slot
@@ -41,7 +41,7 @@ type process struct {
 
 // slot is one target in a work queue.
 type slot struct {
-	controller.Target
+	loop.Target
 	queued bool
 	// alarm is replaced by each pass, as in the priority queue. It is distant if it is a deadline, not a poll.
 	alarm    time.Time
@@ -126,20 +126,20 @@ func (w *world) elect(wait time.Duration, behind int) {
 }
 
 func (p *process) notify(change memkube.Change, step int) {
-	if memkube.KindOf(controller.Subject(change.Before, change.After)) == memkube.ControlPlanes {
+	if memkube.KindOf(loop.Subject(change.Before, change.After)) == memkube.ControlPlanes {
 		p.controlPlane, p.controlPlaneAt = memkube.As[*v1alpha1.CoderControlPlane](change.After), step
 	}
-	for _, loop := range p.loops {
-		if loop.Affected != nil {
-			for _, name := range loop.Affected(p.ctx, change.Before, change.After) {
-				p.wake(controller.Target{Loop: loop.Name, Name: name})
+	for _, l := range p.loops {
+		if l.Affected != nil {
+			for _, name := range l.Affected(p.ctx, change.Before, change.After) {
+				p.wake(loop.Target{Loop: l.Name, Name: name})
 			}
 		}
 	}
 }
 
-func (p *process) wake(target controller.Target) {
-	i, found := slices.BinarySearchFunc(p.slots, target, func(s *slot, t controller.Target) int {
+func (p *process) wake(target loop.Target) {
+	i, found := slices.BinarySearchFunc(p.slots, target, func(s *slot, t loop.Target) int {
 		return cmp.Or(cmp.Compare(s.Loop, t.Loop), cmp.Compare(s.Name.Name, t.Name.Name))
 	})
 	if !found {
@@ -157,8 +157,8 @@ func (w *world) reconcile(t *task) {
 		}
 	}()
 	s := t.slot
-	loop := t.process.loops[slices.IndexFunc(t.process.loops, func(loop controller.Loop) bool { return loop.Name == s.Loop })]
-	wake, err := loop.Reconcile(t.process.ctx, s.Name)
+	l := t.process.loops[slices.IndexFunc(t.process.loops, func(l loop.Loop) bool { return l.Name == s.Loop })]
+	wake, err := l.Reconcile(t.process.ctx, s.Name)
 	if s.failures++; err == nil {
 		s.failures = 0
 	} else {

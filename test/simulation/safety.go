@@ -7,10 +7,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/internal/controller"
 	"coder-key-operator/internal/keyname"
+	"coder-key-operator/internal/loop"
 	"coder-key-operator/internal/record"
-	"coder-key-operator/test/simulation/memkube"
+	"coder-key-operator/test/fake/memkube"
 )
 
 // P1 to P5 are checked at the step that could break each; this file checks what happens in Coder.
@@ -78,7 +78,7 @@ func (w *world) checkKeyDelete(key *keyFacts) {
 // changedSinceRead reports whether a person changed the Secret after the deleting task read it live.
 // A cleanup record's task reads none: its object has given up the keys.
 func (w *world) changedSinceRead(o *objectFacts) bool {
-	if w.actor.slot.Loop == controller.CleanupRecords {
+	if w.actor.slot.Loop == loop.CleanupRecords {
 		return w.tamperedAt[o.secretName] > w.recordedAt[w.actor.slot.Name.Name]
 	}
 	return w.actor.secretRead > 0 && max(w.tamperedAt[o.secretName], o.amnesiaAt) >= w.actor.secretRead

@@ -8,13 +8,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/internal/controller"
+	"coder-key-operator/internal/loop"
 )
 
 // The checks on what the operator writes to Kubernetes.
 
 func (w *world) checkSecretWrite(before, after *corev1.Secret) {
-	if w.actor.slot.Loop == controller.ControlPlanes {
+	if w.actor.slot.Loop == loop.ControlPlanes {
 		w.checkTokenSecretWrite(before, after)
 		return
 	}

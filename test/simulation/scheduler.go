@@ -6,9 +6,9 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/connection"
-	"coder-key-operator/internal/lifecycle"
+	"coder-key-operator/internal/keylist"
 	"coder-key-operator/internal/timing"
-	"coder-key-operator/test/simulation/memkube"
+	"coder-key-operator/test/fake/memkube"
 )
 
 const (
@@ -135,7 +135,7 @@ func (w *world) patience() time.Duration {
 		key := memkube.As[*v1alpha1.CoderAIGatewayKey](object)
 		for _, retiring := range key.Status.RetiringKeys {
 			if !key.Spec.Suspend && !w.now.Before(key.Spec.Rotation.GraceEnd(retiring)) {
-				return lifecycle.UnusedAfter + 2*connection.PollInterval
+				return keylist.UnusedAfter + 2*connection.PollInterval
 			}
 		}
 	}

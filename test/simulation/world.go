@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/test/codersim"
-	"coder-key-operator/test/simulation/memkube"
+	"coder-key-operator/test/fake/codersim"
+	"coder-key-operator/test/fake/memkube"
 )
 
 const (

@@ -104,9 +104,45 @@ spec:
                   RenewToken has the operator mint a token of its own and keep replacing it, because Coder ends an Owner's token
                   after 7 days. If false, the supplied token is used as it is, and replacing it is up to you.
                 type: boolean
-            required:
-            - connectionSecretName
+              shareWith:
+                description: |-
+                  ShareWith lists the namespaces whose control planes may create keys through this one. Taking a namespace out
+                  stops its creates, never its revocations or its cleanup.
+                items:
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 5000
+                type: array
+                x-kubernetes-list-type: atomic
+              sharedFrom:
+                description: |-
+                  SharedFrom names a source: a control plane that has the connection, and lists this namespace in shareWith.
+                  This control plane then holds nothing secret.
+                properties:
+                  name:
+                    description: Name is the source's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: Namespace is the source's namespace, which is usually
+                      the operator's.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                - namespace
+                type: object
             type: object
+            x-kubernetes-validations:
+            - message: set exactly one of connectionSecretName and sharedFrom
+              rule: has(self.connectionSecretName) != has(self.sharedFrom)
+            - message: only a control plane with a connectionSecretName can be shared;
+                set shareWith on the source
+              rule: '!has(self.sharedFrom) || !has(self.shareWith) || self.shareWith.size()
+                == 0'
           status:
             default:
               observedGeneration: -1
@@ -195,6 +231,10 @@ spec:
                 description: OperatorAccessReady is true while Coder accepts that
                   token as an Owner's.
                 type: boolean
+              operatorNamespace:
+                description: OperatorNamespace is where the operator that serves this
+                  control plane has its lease and its tokens.
+                type: string
               operatorTokenSecretRef:
                 description: OperatorTokenSecretRef locates the operator's working
                   copy of the token.
@@ -204,6 +244,9 @@ spec:
                     type: string
                   name:
                     description: Name is the name of the Secret.
+                    type: string
+                  namespace:
+                    description: Namespace is the operator's.
                     type: string
                 required:
                 - key
@@ -236,11 +279,41 @@ spec:
                     id:
                       description: ID is Coder's ID for the key, not the key.
                       type: string
+                    lastUsedAt:
+                      description: LastUsedAt is the key's last heartbeat. It is set
+                        only while the key is Unused, so that use costs no write.
+                      format: date-time
+                      type: string
                     name:
                       description: Name is the key's name in Coder.
                       type: string
+                    use:
+                      description: Use says whether a gateway is connected with the
+                        key.
+                      type: string
                   required:
                   - id
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              untrackedTokens:
+                description: |-
+                  UntrackedTokens are the oldest 100 unexpired tokens of the Coder user that an operator minted, and that no control
+                  plane here holds. The operator leaves them alone.
+                items:
+                  description: CoderUntrackedToken describes a minted token that no
+                    control plane here holds.
+                  properties:
+                    expiresAt:
+                      description: ExpiresAt is when it stops working.
+                      format: date-time
+                      type: string
+                    name:
+                      description: Name is the token's name in Coder.
+                      type: string
+                  required:
+                  - expiresAt
                   - name
                   type: object
                 type: array
@@ -264,7 +337,8 @@ spec:
           rule: self.metadata.name.size() <= 238
         - message: <name>-operator-token is the Secret that the operator writes; give
             connectionSecretName another name
-          rule: self.spec.connectionSecretName != self.metadata.name + '-operator-token'
+          rule: '!has(self.spec.connectionSecretName) || self.spec.connectionSecretName
+            != self.metadata.name + ''-operator-token'''
     served: true
     storage: true
     subresources:

@@ -151,7 +151,7 @@ spec:
                       for a stolen key. If that includes the current key, the operator tries to replace it first and deletes it
                       either way. Lowering the value undoes nothing.
                     format: int64
-                    maximum: 1000000000000
+                    maximum: 9007199254740991
                     minimum: 0
                     type: integer
                   trigger:
@@ -206,6 +206,21 @@ spec:
                 - message: secretName is immutable; delete and re-create the object
                     to move the key to another Secret
                   rule: self == oldSelf
+              secretTemplate:
+                description: SecretTemplate holds labels and annotations that the
+                  operator keeps on the Secret.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations are kept on the Secret.
+                    type: object
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels are kept on the Secret.
+                    type: object
+                type: object
               suspend:
                 description: |-
                   Suspend stops the operator from creating and retiring keys. Deleting the object and
@@ -322,6 +337,60 @@ spec:
                 required:
                 - round
                 type: object
+              consumers:
+                description: Consumers are the workloads and other pods that read
+                  the Secret, as last seen on their way to the current key.
+                items:
+                  description: CoderConsumer is a workload, or the owner of other
+                    pods, that reads the key.
+                  properties:
+                    kind:
+                      description: Kind is Deployment, StatefulSet, DaemonSet or Rollout.
+                        For other pods it is their owner's kind, or Pod.
+                      type: string
+                    lastProgressTime:
+                      description: LastProgressTime is when the rollout was last seen
+                        to start or to move.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        Message says why the consumer is Stuck or Manual, or what else a person should know, such as that the roll
+                        interrupts it.
+                      type: string
+                    name:
+                      description: Name is the consumer's name in this namespace.
+                      type: string
+                    oldPodCount:
+                      description: OldPodCount is the number of such pods.
+                      format: int32
+                      type: integer
+                    oldPods:
+                      description: OldPods names the first 10 running pods that may
+                        still have an older key.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    pods:
+                      description: Pods is how many pods the consumer should have.
+                      format: int32
+                      type: integer
+                    state:
+                      description: State says how far the consumer has come.
+                      type: string
+                    updatedPods:
+                      description: UpdatedPods is how many are ready on the current
+                        key.
+                      format: int32
+                      type: integer
+                  required:
+                  - kind
+                  - name
+                  - state
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               currentKey:
                 description: CurrentKey is the key in the Secret.
                 properties:
@@ -348,6 +417,10 @@ spec:
                       0.
                     format: int64
                     type: integer
+                  use:
+                    description: Use says whether a gateway is connected with the
+                      key.
+                    type: string
                 required:
                 - id
                 - issuedAt
@@ -397,19 +470,126 @@ spec:
               handedOverKey:
                 description: |-
                   HandedOverKey is the key that the Secret held when a person handed it to this object.
-                  The operator never deletes that key.
+                  The operator deletes it only if it is also among inheritedKeys.
                 properties:
                   id:
                     description: ID is Coder's ID for the key, not the key.
                     type: string
+                  inherited:
+                    description: Inherited is true once the key has been put among
+                      inheritedKeys.
+                    type: boolean
                   name:
                     description: Name is the key's name in Coder.
                     type: string
+                  use:
+                    description: Use says whether a gateway is connected with the
+                      key.
+                    type: string
+                type: object
+              history:
+                description: History describes the last 100 keys that reached the
+                  Secret, oldest first.
+                items:
+                  description: CoderAIGatewayKeyHistoryEntry is the life of one key.
+                  properties:
+                    cause:
+                      description: Cause says why the key was issued. It is empty
+                        if status lost that, or predates the history.
+                      type: string
+                    end:
+                      description: End says how the key ended.
+                      type: string
+                    endedAt:
+                      description: EndedAt is when the key was found to be gone from
+                        Coder.
+                      format: date-time
+                      type: string
+                    issuedAt:
+                      description: IssuedAt is when the key was written to the Secret.
+                        It is absent if status lost that.
+                      format: date-time
+                      type: string
+                    name:
+                      description: Name is the key's name in Coder.
+                      type: string
+                    replacedAt:
+                      description: ReplacedAt is when a newer key took its place in
+                        the Secret.
+                      format: date-time
+                      type: string
+                    trigger:
+                      description: Trigger is the first 64 characters of the value
+                        that spec.rotation.trigger had then.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              inheritedKeys:
+                description: |-
+                  InheritedKeys were given to this object by the Secret's annotation coder.com/retire-old-key. Each is deleted
+                  after a grace period, once it is unused, and never at a deadline.
+                items:
+                  description: CoderAIGatewayKeyInherited records a key that a person
+                    has handed over for deletion.
+                  properties:
+                    id:
+                      description: ID is Coder's ID for the key, not the key.
+                      type: string
+                    inheritedAt:
+                      description: InheritedAt is when the key's grace period started.
+                      format: date-time
+                      type: string
+                    name:
+                      description: Name is the key's name in Coder.
+                      type: string
+                    use:
+                      description: Use says whether a gateway is connected with the
+                        key.
+                      type: string
+                  required:
+                  - id
+                  - inheritedAt
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              killSwitch:
+                description: |-
+                  KillSwitch holds the rotation fields as they were when the kill switch was pulled. A new trigger, or a change to
+                  one of the others, lifts it.
+                properties:
+                  consumerWaitSeconds:
+                    description: ConsumerWaitSeconds is that of spec.rotation.
+                    format: int64
+                    type: integer
+                  gracePeriodSeconds:
+                    description: GracePeriodSeconds is that of spec.rotation.
+                    format: int64
+                    type: integer
+                  intervalSeconds:
+                    description: IntervalSeconds is that of spec.rotation.
+                    format: int64
+                    type: integer
+                  rolledBack:
+                    description: |-
+                      RolledBack is true if Coder has listed keys of this object that are newer than its status, as it does after
+                      the cluster has been restored.
+                    type: boolean
+                  trigger:
+                    description: Trigger is that of spec.rotation.
+                    type: string
+                required:
+                - consumerWaitSeconds
+                - gracePeriodSeconds
+                - intervalSeconds
                 type: object
               killSwitchGeneration:
                 description: |-
                   KillSwitchGeneration is the generation in which the current key was found deleted in Coder.
-                  No key is created until the spec changes. 0 means that the kill switch is off.
+                  No key is created until the kill switch is lifted. 0 means that it is off.
                 format: int64
                 type: integer
               lastCreateAttemptTime:
@@ -423,6 +603,12 @@ spec:
                   the Secret had lost the current one.
                 format: date-time
                 type: string
+              lastHandledRevocation:
+                description: |-
+                  LastHandledRevocation is the latest spec.rotation.revokeBelowSerial that was more than a million above
+                  nextSerial. Such a value revokes the keys issued so far, once.
+                format: int64
+                type: integer
               lastHandledTrigger:
                 description: LastHandledTrigger is the latest value of spec.rotation.trigger
                   that a new key has served.
@@ -497,11 +683,26 @@ spec:
                         the Secret. Its grace period starts then.
                       format: date-time
                       type: string
+                    resumedAt:
+                      description: ResumedAt is when a suspension last ended. The
+                        key's deadline is a grace period later at least.
+                      format: date-time
+                      type: string
+                    rolledAt:
+                      description: RolledAt is when the consumers were first rolled
+                        away from the key. Its deadline is a grace period later at
+                        least.
+                      format: date-time
+                      type: string
                     serial:
                       description: Serial counts the object's create requests, from
                         0.
                       format: int64
                       type: integer
+                    use:
+                      description: Use says whether a gateway is connected with the
+                        key.
+                      type: string
                     warned:
                       description: Warned is true once an Event has said that the
                         key is still in use after its grace period.
@@ -572,10 +773,15 @@ spec:
                 - time
                 type: object
               revokedBelowSerial:
-                description: RevokedBelowSerial is the highest spec.rotation.revokeBelowSerial
-                  seen.
+                description: RevokedBelowSerial is the serial below which every key
+                  is revoked. It only grows.
                 format: int64
                 type: integer
+              suspendedAt:
+                description: SuspendedAt is when the operator first saw spec.suspend
+                  set.
+                format: date-time
+                type: string
               sweptBelowSerial:
                 description: |-
                   SweptBelowSerial is the value of nextSerial when orphans were last deleted. It tells an orphan that the

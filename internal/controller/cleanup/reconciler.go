@@ -14,8 +14,8 @@ import (
 
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/connection"
-	"coder-key-operator/internal/controller"
-	"coder-key-operator/internal/lifecycle"
+	"coder-key-operator/internal/keylist"
+	"coder-key-operator/internal/loop"
 	"coder-key-operator/internal/record"
 )
 
@@ -30,23 +30,23 @@ type reconciler struct {
 	cluster     Cluster
 	connections *connection.Registry
 	now         func() time.Time
-	memories    controller.Memories[memory]
+	memories    loop.Memories[memory]
 }
 
 type memory struct {
 	seen bool
 	// since is when the process first saw the record, or last deleted for it. Only a later list is acted on.
-	since lifecycle.Tick
+	since keylist.Tick
 }
 
 // Loop returns the loop for cleanup records. It costs no request while it waits: it reads the lists that are made anyway.
-func Loop(cluster Cluster, connections *connection.Registry, now func() time.Time) controller.Loop {
+func Loop(cluster Cluster, connections *connection.Registry, now func() time.Time) loop.Loop {
 	r := &reconciler{cluster: cluster, connections: connections, now: now}
-	return controller.Loop{Name: controller.CleanupRecords, Workers: 8, Reconcile: r.reconcile, Affected: affected}
+	return loop.Loop{Name: loop.CleanupRecords, Workers: 8, Reconcile: r.reconcile, Affected: affected}
 }
 
 func affected(_ context.Context, before, after client.Object) []types.NamespacedName {
-	if configMap, ok := controller.Subject(before, after).(*corev1.ConfigMap); ok {
+	if configMap, ok := loop.Subject(before, after).(*corev1.ConfigMap); ok {
 		return []types.NamespacedName{client.ObjectKeyFromObject(configMap)}
 	}
 	return nil
@@ -70,7 +70,7 @@ func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (
 
 	// The timer finds a control plane that appears later.
 	wake := r.now().Add(connection.PollInterval)
-	target := controller.Target{Loop: controller.CleanupRecords, Name: name}
+	target := loop.Target{Loop: loop.CleanupRecords, Name: name}
 	conn, view := r.connectionFor(job)
 	if conn == nil {
 		return wake, nil
@@ -88,7 +88,7 @@ func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (
 		return wake, nil
 	}
 	if len(keys) > 0 {
-		if turn := conn.TakeTurn(target, lifecycle.Urgent); turn != nil {
+		if turn := conn.TakeTurn(target, connection.Urgent); turn != nil {
 			defer turn.End()
 			deleteKeys(ctx, view.Client, keys)
 			known.since = r.connections.Tick()

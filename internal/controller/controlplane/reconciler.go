@@ -18,6 +18,7 @@ import (
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/connection"
 	"coder-key-operator/internal/controller"
+	"coder-key-operator/internal/loop"
 	"coder-key-operator/internal/token"
 )
 
@@ -41,13 +42,13 @@ type reconciler struct {
 	cluster     Cluster
 	connections *connection.Registry
 	coder       coder.Options
-	memories    controller.Memories[memory]
+	memories    loop.Memories[memory]
 }
 
 // Loop returns the loop for CoderControlPlane objects.
-func Loop(cluster Cluster, connections *connection.Registry, options coder.Options) controller.Loop {
+func Loop(cluster Cluster, connections *connection.Registry, options coder.Options) loop.Loop {
 	r := &reconciler{cluster: cluster, connections: connections, coder: options}
-	return controller.Loop{Name: controller.ControlPlanes, Workers: 64, Reconcile: r.reconcile, Affected: r.affected}
+	return loop.Loop{Name: loop.ControlPlanes, Workers: 64, Reconcile: r.reconcile, Affected: r.affected}
 }
 
 func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (time.Time, error) {
@@ -74,10 +75,10 @@ func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (
 }
 
 func (r *reconciler) affected(ctx context.Context, before, after client.Object) []types.NamespacedName {
-	switch subject := controller.Subject(before, after).(type) {
+	switch subject := loop.Subject(before, after).(type) {
 	case *v1alpha1.CoderControlPlane:
 		// A changed annotation is how the CLI says that the connection Secret, which no watch covers, is new.
-		if controller.Reconfigured(before, after) || !maps.Equal(before.GetAnnotations(), after.GetAnnotations()) {
+		if loop.Reconfigured(before, after) || !maps.Equal(before.GetAnnotations(), after.GetAnnotations()) {
 			return []types.NamespacedName{client.ObjectKeyFromObject(subject)}
 		}
 	case *corev1.Secret:

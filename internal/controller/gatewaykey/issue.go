@@ -10,6 +10,7 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/coder"
+	"coder-key-operator/internal/connection"
 	"coder-key-operator/internal/controller"
 	"coder-key-operator/internal/keysecret"
 	"coder-key-operator/internal/lifecycle"
@@ -33,7 +34,7 @@ var (
 //  3. Create the key in Coder.              The same, and a key that its name shows to be an orphan.
 //  4. Write the Secret as step 1 saw it.    A Secret with a newer key than status, which is adopted.
 //  5. Adopt the key, and clear the marker.  That is the next decision, as it would be after a crash.
-func (p *pass) issue(ctx context.Context, lane lifecycle.Lane) {
+func (p *pass) issue(ctx context.Context, lane connection.Lane) {
 	marker := *p.object.Status.PendingKey
 	deadline := p.world.Now.Add(lifecycle.IssueTimeout)
 	attempt := &lifecycle.Attempt{Serial: marker.Serial}
@@ -57,13 +58,13 @@ func (p *pass) issue(ctx context.Context, lane lifecycle.Lane) {
 	attempt.Outcome, attempt.Message = lifecycle.WriteFailed, "the Secret did not keep the value that was written"
 }
 
-func (p *pass) create(ctx context.Context, lane lifecycle.Lane, name string, deadline time.Time) (coder.CreatedKey, error) {
+func (p *pass) create(ctx context.Context, lane connection.Lane, name string, deadline time.Time) (coder.CreatedKey, error) {
 	defer p.endTurns()
 	timeout := deadline.Sub(p.now())
 	if timeout <= 0 {
 		return coder.CreatedKey{}, &coder.Error{Kind: coder.Unreachable, Text: errTooLate.Error()}
 	}
-	if lane == lifecycle.Urgent {
+	if lane == connection.Urgent {
 		timeout = min(timeout, urgentCreateTimeout)
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)

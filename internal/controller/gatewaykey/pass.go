@@ -10,11 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/connection"
 	"coder-key-operator/internal/controller"
 	"coder-key-operator/internal/keyname"
 	"coder-key-operator/internal/keysecret"
 	"coder-key-operator/internal/lifecycle"
+	"coder-key-operator/internal/loop"
+	"coder-key-operator/internal/redact"
 )
 
 // maxSteps ends a pass that keeps finding work, so that other objects get the worker.
@@ -29,17 +32,15 @@ type pass struct {
 	name   types.NamespacedName
 	memory *memory
 
-	object       *v1alpha1.CoderAIGatewayKey
-	secret       *corev1.Secret
-	controlPlane *v1alpha1.CoderControlPlane
-	reserved     bool
-	connection   *connection.Connection
+	object *v1alpha1.CoderAIGatewayKey
+	secret *corev1.Secret
+	access
 
 	// view and world are what the latest decision rested on.
 	view  connection.View
 	world lifecycle.World
 	done  lifecycle.Pass
-	turns [lifecycle.Lanes]*connection.Turn
+	turns [connection.Lanes]*connection.Turn
 }
 
 // run decides and acts until nothing is left to do.
@@ -77,41 +78,47 @@ func (p *pass) run(stopping context.Context) (time.Time, error) {
 }
 
 func (p *pass) readCache(ctx context.Context) error {
-	controlPlanes, err := p.cluster.CachedControlPlanes(ctx, p.name.Namespace)
-	if err != nil {
-		return fmt.Errorf("reading control planes: %w", err)
+	var err error
+	if p.access, err = p.accessOf(ctx, p.object); err != nil {
+		return err
 	}
-	spec := &p.object.Spec
-	for i := range controlPlanes {
-		controlPlane := &controlPlanes[i]
-		p.reserved = p.reserved || spec.SecretName == controlPlane.Spec.ConnectionSecretName || spec.SecretName == controlPlane.TokenSecretName()
-		if controlPlane.Name == spec.ControlPlaneRef.Name {
-			p.controlPlane = controlPlane
-			p.connection = p.connections.For(types.NamespacedName{Namespace: p.name.Namespace, Name: controlPlane.Name})
-			p.connection.Follow(p.owner(), p.name)
-		}
+	if p.connection != nil {
+		p.connection.Follow(p.name, connection.Interest{Owner: p.owner()})
 	}
 	if p.secret, err = p.cluster.CachedSecret(ctx, p.secretName()); err != nil {
-		return fmt.Errorf("reading Secret %s: %w", spec.SecretName, err)
+		return fmt.Errorf("reading Secret %s: %w", p.object.Spec.SecretName, err)
 	}
 	return nil
 }
 
 // observe gathers the world. It returns false while nothing is known of Coder, so that a restart writes nothing.
 func (p *pass) observe() bool {
-	var controlPlane lifecycle.ControlPlane
+	controlPlane := lifecycle.ControlPlane{Refusal: p.refusal}
 	var listing keysecret.Listing
-	if p.controlPlane != nil {
+	if p.connection != nil {
 		if p.view = p.connection.View(); !p.view.Settled() {
 			return false
 		}
 		controlPlane = lifecycle.ControlPlane{
-			Exists: true, Deleting: p.controlPlane.DeletionTimestamp != nil, AllowKeys: p.controlPlane.Spec.AIGateway.AllowKeys,
+			Exists: true, Deleting: p.leaving, Refusal: p.refusal,
 			Problem: connection.ForKey(p.view.Problem), ProblemSince: p.view.ProblemSince, Exhausted: p.view.Exhausted,
 		}
 		if list := p.view.List; list != nil {
-			controlPlane.List = list.Of(p.owner())
-			listing = keysecret.Listing{DeploymentID: list.DeploymentID, Ours: list.KeysOf(p.owner()), All: list.All}
+			interest := connection.Interest{Owner: p.owner()}
+			if p.secret != nil && keysecret.Inspect(p.secret, p.object, listing).Key == nil {
+				interest.Value = redact.Secret(p.secret.Data[v1alpha1.KeyData])
+			}
+			p.connection.Follow(p.name, interest)
+			part := list.Select(interest)
+			if !part.Complete && !p.view.Problem.Exists() {
+				p.connection.AwaitList(p.target(), list, true)
+				return false
+			}
+			controlPlane.List = part.List
+			listing = keysecret.Listing{DeploymentID: list.DeploymentID, Ours: part.Own}
+			if part.Match != nil {
+				listing.All = []coder.Key{*part.Match}
+			}
 		}
 	}
 	secret := keysecret.Inspect(p.secret, p.object, listing)
@@ -130,7 +137,7 @@ func (p *pass) wait(plan lifecycle.Plan) {
 	}
 }
 
-func (p *pass) takeTurn(lane lifecycle.Lane) {
+func (p *pass) takeTurn(lane connection.Lane) {
 	p.done.Turns[lane] = lifecycle.Queued
 	if p.turns[lane] = p.connection.TakeTurn(p.target(), lane); p.turns[lane] != nil {
 		p.done.Turns[lane] = lifecycle.Granted
@@ -148,8 +155,8 @@ func (p *pass) endTurns() {
 
 func (p *pass) owner() keyname.Owner { return keyname.OwnerOf(p.object.UID) }
 
-func (p *pass) target() controller.Target {
-	return controller.Target{Loop: controller.GatewayKeys, Name: p.name}
+func (p *pass) target() loop.Target {
+	return loop.Target{Loop: loop.GatewayKeys, Name: p.name}
 }
 
 func (p *pass) secretName() types.NamespacedName {

@@ -13,8 +13,8 @@ import (
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/connection"
 	"coder-key-operator/internal/consumers"
-	"coder-key-operator/internal/controller"
 	"coder-key-operator/internal/lifecycle"
+	"coder-key-operator/internal/loop"
 )
 
 // Cluster is every call that the reconciler makes to Kubernetes. Reads return nil for what does not exist, and what
@@ -45,7 +45,7 @@ type reconciler struct {
 	now         func() time.Time
 	// recordNamespace is the operator's own.
 	recordNamespace string
-	memories        controller.Memories[memory]
+	memories        loop.Memories[memory]
 }
 
 type memory struct {
@@ -57,10 +57,10 @@ type memory struct {
 }
 
 // Loop returns the loop for CoderAIGatewayKey objects.
-func Loop(cluster Cluster, connections *connection.Registry, now func() time.Time, recordNamespace string) controller.Loop {
+func Loop(cluster Cluster, connections *connection.Registry, now func() time.Time, recordNamespace string) loop.Loop {
 	r := &reconciler{cluster: cluster, connections: connections, now: now, recordNamespace: recordNamespace}
 	// More than the two lanes of a Coder that hangs can hold.
-	return controller.Loop{Name: controller.GatewayKeys, Workers: 64, Reconcile: r.reconcile, Affected: r.affected}
+	return loop.Loop{Name: loop.GatewayKeys, Workers: 64, Reconcile: r.reconcile, Affected: r.affected}
 }
 
 func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (time.Time, error) {
@@ -96,17 +96,13 @@ func isNewer(a, b client.Object) bool {
 func (r *reconciler) affected(ctx context.Context, before, after client.Object) []types.NamespacedName {
 	// The cache fails only before it has synced, and then every object is about to be reconciled anyway.
 	var objects []v1alpha1.CoderAIGatewayKey
-	switch subject := controller.Subject(before, after).(type) {
+	switch subject := loop.Subject(before, after).(type) {
 	case *v1alpha1.CoderAIGatewayKey:
 		return []types.NamespacedName{client.ObjectKeyFromObject(subject)}
 	case *corev1.Secret:
 		objects, _ = r.cluster.CachedKeysForSecret(ctx, client.ObjectKeyFromObject(subject))
-	case *v1alpha1.CoderControlPlane:
-		// Not only its own objects: any of them may want the name of one of its Secrets.
-		if controller.Reconfigured(before, after) {
-			objects, _ = r.cluster.CachedKeys(ctx, subject.Namespace)
-		}
 	}
+	objects = append(objects, r.affectedByAccess(ctx, before, after)...)
 	names := make([]types.NamespacedName, len(objects))
 	for i := range objects {
 		names[i] = client.ObjectKeyFromObject(&objects[i])

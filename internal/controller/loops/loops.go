@@ -4,10 +4,10 @@ package loops
 import (
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/connection"
-	"coder-key-operator/internal/controller"
 	"coder-key-operator/internal/controller/cleanup"
 	"coder-key-operator/internal/controller/controlplane"
 	"coder-key-operator/internal/controller/gatewaykey"
+	"coder-key-operator/internal/loop"
 )
 
 // Cluster is all that the operator asks of Kubernetes.
@@ -18,9 +18,9 @@ type Cluster interface {
 }
 
 // New returns the loops. Everything that they know of the world and of time comes through the arguments.
-func New(cluster Cluster, options coder.Options, wake controller.Wake, namespace string) []controller.Loop {
+func New(cluster Cluster, options coder.Options, wake loop.Wake, namespace string) []loop.Loop {
 	connections := connection.NewRegistry(options.Now, wake)
-	return []controller.Loop{
+	return []loop.Loop{
 		gatewaykey.Loop(cluster, connections, options.Now, namespace),
 		controlplane.Loop(cluster, connections, options),
 		connections.Loop(),

@@ -4,7 +4,7 @@ import (
 	"net/http/httptest"
 	"testing"
 
-	"coder-key-operator/test/codersim"
+	"coder-key-operator/test/fake/codersim"
 )
 
 type simulated struct {

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"coder-key-operator/test/simulation/memkube"
+	"coder-key-operator/test/fake/memkube"
 )
 
 const memoryNamespace = "contract"

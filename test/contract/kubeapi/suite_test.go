@@ -14,7 +14,7 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/controller/loops"
-	"coder-key-operator/test/cluster"
+	"coder-key-operator/test/harness/cluster"
 )
 
 var realCluster *cluster.Cluster
