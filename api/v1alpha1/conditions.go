@@ -60,6 +60,8 @@ const (
 	ReasonNotCoder             Reason = "NotCoder"
 	ReasonTokenRejected        Reason = "TokenRejected"
 	ReasonNotOwner             Reason = "NotOwner"
+	ReasonTokenTooNarrow       Reason = "TokenTooNarrow"
+	ReasonProxyRefused         Reason = "ProxyRefused"
 	ReasonGatewayDisabled      Reason = "GatewayDisabled"
 )
 

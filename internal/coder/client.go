@@ -6,11 +6,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"strconv"
@@ -26,19 +23,10 @@ const (
 	// Timeout bounds every other call.
 	Timeout = 15 * time.Second
 
-	connectTimeout = 5 * time.Second
-	maxBody        = 1 << 20
-	versionHeader  = "X-Coder-Build-Version"
+	maxHeaders    = 64 << 10
+	maxBody       = 1 << 20
+	versionHeader = "X-Coder-Build-Version"
 )
-
-// Endpoint is a Coder's address together with the token that may be sent there.
-type Endpoint struct {
-	// URL has no trailing slash.
-	URL   string
-	Token redact.Secret
-	// CA holds PEM certificates that are trusted beside the system's.
-	CA string
-}
 
 // Options are what all clients share.
 type Options struct {
@@ -58,7 +46,7 @@ type Client struct {
 // New returns a client for an endpoint.
 func New(endpoint Endpoint, options Options) *Client {
 	if options.Transport == nil {
-		options.Transport = newTransport(endpoint.CA)
+		options.Transport = endpoint.transport()
 	}
 	return &Client{endpoint, options}
 }
@@ -71,27 +59,6 @@ func (c *Client) WithToken(token redact.Secret) *Client {
 	successor := *c
 	successor.endpoint.Token = token
 	return &successor
-}
-
-func newTransport(ca string) *http.Transport {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if ca != "" {
-		if config.RootCAs, _ = x509.SystemCertPool(); config.RootCAs == nil {
-			config.RootCAs = x509.NewCertPool()
-		}
-		config.RootCAs.AppendCertsFromPEM([]byte(ca))
-	}
-	return &http.Transport{
-		Proxy:                  http.ProxyFromEnvironment,
-		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSClientConfig:        config,
-		TLSHandshakeTimeout:    connectTimeout,
-		ForceAttemptHTTP2:      true,
-		HTTP2:                  &http.HTTP2Config{SendPingTimeout: Timeout},
-		MaxIdleConnsPerHost:    64,
-		IdleConnTimeout:        50 * time.Second,
-		MaxResponseHeaderBytes: maxBody,
-	}
 }
 
 // call describes one request and the only answer that counts as success.
@@ -156,6 +123,7 @@ func (c *Client) request(ctx context.Context, call call) (*http.Request, error) 
 	if err != nil {
 		return nil, err
 	}
+	request.Header = c.endpoint.header()
 	request.Header.Set("User-Agent", "coder-keys")
 	request.Header.Set("Accept", "application/json")
 	if body != nil {

@@ -11,8 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"coder-key-operator/internal/redact"
 )
 
 // Kind classifies a failed call.
@@ -26,6 +24,7 @@ const (
 	NotCoder // a status or body that Coder does not give
 	TooLarge
 	Mismatch // a 201 for something other than what was asked
+	Gated    // a proxy wants a client certificate, a header or a login
 )
 
 // After these, it certainly did not: nothing was sent, or Coder itself refused.
@@ -40,6 +39,7 @@ const (
 	NotFound
 	NameTaken
 	Rejected
+	TooNarrow // the token's scopes or allow list forbid the call
 )
 
 const (
@@ -166,7 +166,7 @@ func (c *Client) describeRedirect(response *http.Response) string {
 	if err != nil || !plainOrigin.MatchString(to.Scheme+"://"+to.Host) {
 		return "it redirects"
 	}
-	return "it redirects to " + to.Scheme + "://" + redact.Text(to.Host, c.endpoint.Token)
+	return "it redirects to " + to.Scheme + "://" + c.endpoint.Redact(to.Host)
 }
 
 func (c *Client) retryAfter(header http.Header) time.Duration {

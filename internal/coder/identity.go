@@ -6,8 +6,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/version"
-
-	"coder-key-operator/internal/redact"
 )
 
 // MinVersion is the first Coder that reports heartbeats. Without them a key in use would look unused.
@@ -39,7 +37,7 @@ func (c *Client) BuildInfo(ctx context.Context) (BuildInfo, error) {
 	if err != nil {
 		return BuildInfo{}, err
 	}
-	info.Version, info.Stamped = redact.Text(info.Version, c.endpoint.Token), header.Get(versionHeader) != ""
+	info.Version, info.Stamped = c.endpoint.Redact(info.Version), header.Get(versionHeader) != ""
 	if info.TooOld() {
 		// An old Coder may have no deployment ID, and its version is all that is of use.
 		return BuildInfo{Version: info.Version}, nil
@@ -65,13 +63,16 @@ func (c *Client) Me(ctx context.Context) (User, error) {
 		Username string `json:"username"`
 		Roles    []role `json:"roles"`
 	}](ctx, c, "get_user", "/users/me")
+	if Classify(err).Kind == NotFound {
+		return User{}, &Error{Kind: TooNarrow, Text: "its scopes or allow list hide its own user"}
+	}
 	if err != nil {
 		return User{}, err
 	}
 	if me.Username == "" {
 		return User{}, errNotCoder
 	}
-	return User{redact.Text(me.Username, c.endpoint.Token), slices.Contains(me.Roles, role{"owner"})}, nil
+	return User{c.endpoint.Redact(me.Username), slices.Contains(me.Roles, role{"owner"})}, nil
 }
 
 // GatewayTurnedOff tells apart the two causes of Unlicensed: it is true if the licence is there.

@@ -25,6 +25,7 @@ type Token struct {
 	Name      string        `json:"token_name"`
 	CreatedAt time.Time     `json:"created_at"`
 	ExpiresAt time.Time     `json:"expires_at"`
+	Grant
 }
 
 // valid checks the ID because it goes into the path of a delete.
@@ -75,18 +76,26 @@ func (c *Client) MaxTokenLifetime(ctx context.Context) (time.Duration, error) {
 	return config.Max, err
 }
 
-// CreateToken mints a token for the same user.
+// CreateToken mints a token for the same user, with the grant of the client's own. Coder would allow a wider one, so
+// a token that cannot read its own grant mints nothing.
 func (c *Client) CreateToken(ctx context.Context, name string, lifetime time.Duration) (redact.Secret, error) {
+	own, err := c.OwnToken(ctx)
+	if kind := Classify(err).Kind; kind == NotFound || kind == Forbidden {
+		return "", &Error{Kind: TooNarrow, Text: "its scopes or allow list do not let it renew itself"}
+	} else if err != nil {
+		return "", err
+	}
 	type request struct {
 		Name     string        `json:"token_name"`
 		Lifetime time.Duration `json:"lifetime"`
+		Grant
 	}
 	var created struct {
 		Key redact.Secret `json:"key"`
 	}
-	_, err := c.do(ctx, call{
-		name: "create_token", method: http.MethodPost, path: tokensPath + "/tokens", body: request{name, lifetime},
-		status: http.StatusCreated, decode: into(&created),
+	_, err = c.do(ctx, call{
+		name: "create_token", method: http.MethodPost, path: tokensPath + "/tokens",
+		body: request{name, lifetime, own.Grant}, status: http.StatusCreated, decode: into(&created),
 	})
 	if err != nil {
 		return "", err

@@ -22,6 +22,8 @@ type View struct {
 	ProblemSince time.Time
 	// Exhausted is true while the rate limit leaves no room even for urgent calls.
 	Exhausted bool
+	// Rationed is true while paced creates wait for Coder's rate limit, which can take minutes.
+	Rationed bool
 }
 
 // Settled is false until this process has found out whether the connection works.
@@ -53,7 +55,8 @@ func (c *Connection) View() View {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	view := c.view
-	view.Exhausted = c.pacer.exhausted(c.registry.now())
+	now := c.registry.now()
+	view.Exhausted, view.Rationed = c.pacer.exhausted(now), c.pacer.rationed(now)
 	return view
 }
 

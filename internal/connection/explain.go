@@ -25,6 +25,10 @@ func Explain(url string, err error) condition.Verdict {
 		return say(v1alpha1.ReasonTokenRejected, "rejected the token", "Supply a fresh token of an active Owner with `coder-keys connect`, in this namespace.")
 	case coder.Forbidden:
 		return say(v1alpha1.ReasonNotOwner, "refused", "Give its user the Owner role, or supply an Owner's token with `coder-keys connect`, in this namespace.")
+	case coder.TooNarrow:
+		return say(v1alpha1.ReasonTokenTooNarrow, "confines the token", "Supply one with no --scope, and with no --allow or with all of ai_gateway_key:*, api_key:* and user:*.")
+	case coder.Gated:
+		return say(v1alpha1.ReasonProxyRefused, "is behind a proxy that refused the operator", `Put what it asks for in the connection Secret: a client certificate under "tls.crt" and "tls.key", or Name=value lines under "headers".`)
 	case coder.Unlicensed:
 		return condition.New(v1alpha1.ReasonLicenseRequired, "%s has no licence for AI Gateway. Add a Premium licence to Coder.", url)
 	case coder.NoRoute:
@@ -48,7 +52,7 @@ func ForKey(verdict condition.Verdict) condition.Verdict {
 	case "", v1alpha1.ReasonCoderUnavailable, v1alpha1.ReasonLicenseRequired, v1alpha1.ReasonNotSupported, v1alpha1.ReasonCoderRejected:
 	case v1alpha1.ReasonGatewayDisabled:
 		verdict.Reason = v1alpha1.ReasonNotSupported
-	case v1alpha1.ReasonTokenRejected, v1alpha1.ReasonNotOwner:
+	case v1alpha1.ReasonTokenRejected, v1alpha1.ReasonNotOwner, v1alpha1.ReasonTokenTooNarrow:
 		verdict.Reason = v1alpha1.ReasonOperatorAccessNotReady
 	default:
 		verdict.Reason = v1alpha1.ReasonControlPlaneNotReady

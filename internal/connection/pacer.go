@@ -66,6 +66,10 @@ func (p *pacer) nextList() time.Time {
 	return trickle(p.lastList, p.budget.Remaining-polls)
 }
 
+func (p *pacer) rationed(now time.Time) bool {
+	return now.Before(p.blockedUntil) || (p.budget.Limit > 0 && p.budget.Remaining <= p.reserve())
+}
+
 func (p *pacer) exhausted(now time.Time) bool {
 	return now.Before(p.blockedUntil) || (p.budget.Limit > 0 && p.budget.Remaining <= p.reserve()/2)
 }

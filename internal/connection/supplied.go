@@ -1,9 +1,10 @@
 package connection
 
 import (
-	"crypto/x509"
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"net/url"
 	"strings"
@@ -28,36 +29,69 @@ const (
 // ParseSupplied reads the data of a connection Secret as people paste it.
 // Its errors quote no value, because a token may have been pasted anywhere.
 func ParseSupplied(data map[string][]byte, allowPlainHTTP bool) (coder.Endpoint, error) {
-	address, token, ca := clean(data[v1alpha1.URLData]), clean(data[v1alpha1.TokenData]), clean(data[v1alpha1.CAData])
-	token = strings.TrimSpace(strings.TrimPrefix(token, "Bearer "))
+	address, token, addressErr := parseAddress(data, allowPlainHTTP)
+	ca, caErr := parseCertificates(data, v1alpha1.CAData)
+	cert, certKey, certErr := parseClientCertificate(data)
+	headers, headersErr := parseHeaders(data[v1alpha1.HeadersData])
+	if err := cmp.Or(addressErr, caErr, certErr, headersErr); err != nil {
+		return coder.Endpoint{}, err
+	}
+	return coder.Endpoint{
+		URL: address, Token: token, CA: ca, Cert: cert, CertKey: redact.Secret(certKey), Headers: headers,
+	}, nil
+}
+
+// SecretData returns the data from which ParseSupplied reads the same endpoint again.
+func SecretData(endpoint coder.Endpoint) map[string][]byte {
+	data := map[string][]byte{
+		v1alpha1.URLData:     []byte(endpoint.URL),
+		v1alpha1.TokenData:   []byte(endpoint.Token),
+		v1alpha1.CAData:      []byte(endpoint.CA),
+		v1alpha1.CertData:    []byte(endpoint.Cert),
+		v1alpha1.CertKeyData: []byte(endpoint.CertKey),
+		v1alpha1.HeadersData: []byte(endpoint.Headers),
+	}
+	maps.DeleteFunc(data, func(_ string, value []byte) bool { return len(value) == 0 })
+	return data
+}
+
+// parseAddress returns the URL and the token, which are checked against each other.
+func parseAddress(data map[string][]byte, allowPlainHTTP bool) (string, redact.Secret, error) {
+	const urlData, tokenData = v1alpha1.URLData, v1alpha1.TokenData
+	address, text := clean(data[urlData]), strings.TrimSpace(strings.TrimPrefix(clean(data[tokenData]), "Bearer "))
 	switch {
 	case address == "":
-		return coder.Endpoint{}, fmt.Errorf("%q %w; set it to Coder's access URL", v1alpha1.URLData, ErrMissing)
-	case token == "":
-		return coder.Endpoint{}, fmt.Errorf("%q %w; set it to the token of a Coder Owner", v1alpha1.TokenData, ErrMissing)
-	case len(token) > maxToken || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return coder.Endpoint{}, fmt.Errorf("%q holds more than a token; keep only what `coder tokens create` prints", v1alpha1.TokenData)
-	case ca != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(ca)):
-		return coder.Endpoint{}, fmt.Errorf("%q holds no PEM certificate; it should start with -----BEGIN CERTIFICATE-----", v1alpha1.CAData)
+		return "", "", fmt.Errorf("%q %w; set it to Coder's access URL", urlData, ErrMissing)
+	case text == "":
+		return "", "", fmt.Errorf("%q %w; set it to the token of a Coder Owner", tokenData, ErrMissing)
+	case len(text) > maxToken || strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return "", "", fmt.Errorf("%q holds more than a token; keep only what `coder tokens create` prints", tokenData)
 	}
+	token := redact.Secret(text)
 	address, err := parseURL(address, allowPlainHTTP)
-	if err == nil && coder.LooksLikeToken(redact.Secret(token)) && strings.Contains(address, string(coder.TokenID(redact.Secret(token)))) {
-		err = errors.New("contains the token; keep only Coder's access URL")
+	switch {
+	case err != nil:
+		return "", "", fmt.Errorf("%q %w", urlData, err)
+	case coder.LooksLikeToken(token) && strings.Contains(address, string(coder.TokenID(token))):
+		return "", "", fmt.Errorf("%q contains the token; keep only Coder's access URL", urlData)
 	}
-	if err != nil {
-		return coder.Endpoint{}, fmt.Errorf("%q %w", v1alpha1.URLData, err)
-	}
-	return coder.Endpoint{URL: address, Token: redact.Secret(token), CA: ca}, nil
+	return address, token, nil
 }
 
 // clean undoes what editors and shells add: a byte-order mark, UTF-16, white space and quotes.
 func clean(value []byte) string {
-	// The decoder replaces what it cannot read, and so does not fail.
-	text, _, _ := transform.String(textunicode.BOMOverride(textunicode.UTF8.NewDecoder()), string(value))
-	return strings.TrimFunc(text, func(r rune) bool {
-		return unicode.IsSpace(r) || unicode.In(r, unicode.Cf, unicode.Quotation_Mark)
+	return strings.TrimFunc(decode(value), func(r rune) bool {
+		return isBlank(r) || unicode.Is(unicode.Quotation_Mark, r)
 	})
 }
+
+func decode(value []byte) string {
+	// The decoder replaces what it cannot read, and so does not fail.
+	text, _, _ := transform.String(textunicode.BOMOverride(textunicode.UTF8.NewDecoder()), string(value))
+	return text
+}
+
+func isBlank(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) }
 
 // parseURL returns one spelling for each address, because cleanup records are matched by it.
 func parseURL(address string, allowPlainHTTP bool) (string, error) {

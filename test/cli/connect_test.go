@@ -44,7 +44,7 @@ func TestConnectFailsWhenTheOperatorKeepsTheOldToken(t *testing.T) {
 
 func TestConnectSaysWhyNot(t *testing.T) {
 	for reason, spoil := range map[string]func(*world){
-		"TokenRejected":    func(w *world) { w.Coder.SetSuspended("admin", true) },
+		"TokenRejected":    func(w *world) { w.Coder.SetSwitchedOff("admin", true) },
 		"LicenseRequired":  func(w *world) { w.Coder.SetLicensed(false) },
 		"CoderUnavailable": func(w *world) { w.Coder.SetDown(true) },
 	} {

@@ -178,7 +178,7 @@ func TestAFaultInCoderEndsWithItsCause(t *testing.T) {
 		{s.Coder.SetDown, v1alpha1.ReasonCoderUnavailable, v1alpha1.ReasonCoderUnavailable},
 		{func(b bool) { s.Coder.SetLicensed(!b) }, v1alpha1.ReasonLicenseRequired, v1alpha1.ReasonLicenseRequired},
 		{func(b bool) { s.Coder.SetKeyRoutes(!b) }, v1alpha1.ReasonNotSupported, v1alpha1.ReasonNotSupported},
-		{func(b bool) { s.Coder.SetSuspended(harness.Owner, b) }, v1alpha1.ReasonTokenRejected, v1alpha1.ReasonOperatorAccessNotReady},
+		{func(b bool) { s.Coder.SetSwitchedOff(harness.Owner, b) }, v1alpha1.ReasonTokenRejected, v1alpha1.ReasonOperatorAccessNotReady},
 		{func(b bool) {
 			s.Coder.SetRole(harness.Owner, map[bool]codersim.Role{true: codersim.Member, false: codersim.Owner}[b])
 		}, v1alpha1.ReasonNotOwner, v1alpha1.ReasonOperatorAccessNotReady},

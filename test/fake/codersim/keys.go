@@ -91,19 +91,26 @@ func (s *Server) allKeys() []Key {
 		keys = append(keys, e.Value.(*storedKey).current())
 	}
 	// They are in order already, unless the clock was set back.
-	slices.SortStableFunc(keys, func(a, b Key) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	slices.SortStableFunc(keys, byAge)
 	return keys
 }
 
+func byAge(a, b Key) int { return a.CreatedAt.Compare(b.CreatedAt) }
+
 func (s *Server) insertKey(name string, viaAPI bool) Key {
 	secret := s.newSecret(keyLength)
-	key := &storedKey{Key: Key{
+	key := Key{
 		ID: s.newUUID(), Name: name, Prefix: secret[:prefixLength], CreatedAt: s.now, Secret: secret, HandMade: !viaAPI,
-	}}
-	key.place = s.keys.PushBack(key)
-	s.keysByID[key.ID], s.keysByName[name], s.keysBySecret[secret] = key, key, key
-	s.emit(Event{Kind: KeyCreated, Key: key.Key, ViaAPI: viaAPI})
-	return key.Key
+	}
+	s.storeKey(key)
+	s.emit(Event{Kind: KeyCreated, Key: key, ViaAPI: viaAPI})
+	return key
+}
+
+func (s *Server) storeKey(key Key) {
+	stored := &storedKey{Key: key}
+	stored.place = s.keys.PushBack(stored)
+	s.keysByID[key.ID], s.keysByName[key.Name], s.keysBySecret[key.Secret] = stored, stored, stored
 }
 
 func (s *Server) removeKey(id string, viaAPI bool) bool {
@@ -112,6 +119,9 @@ func (s *Server) removeKey(id string, viaAPI bool) bool {
 		return false
 	}
 	s.emit(Event{Kind: KeyDeleted, Key: key.current(), ViaAPI: viaAPI})
+	if s.listLag > 0 {
+		s.deleted = append(s.deleted, deletedKey{key.Key, s.now})
+	}
 	s.keys.Remove(key.place)
 	key.place = nil
 	delete(s.keysByID, id)
@@ -126,7 +136,7 @@ func (s *Server) createKey(r *request) answer {
 		return invalidJSON(r.bodyErr)
 	case r.Name == "":
 		return invalid(http.StatusBadRequest, "Validation failed.", `Validation failed for tag "required" with value: ""`)
-	case r.user.Role != Owner:
+	case !r.mayManageKeys():
 		return forbidden
 	case !validKeyName(r.Name):
 		return invalidKeyName
@@ -141,10 +151,10 @@ func (s *Server) createKey(r *request) answer {
 }
 
 func (s *Server) listKeys(r *request) answer {
-	if r.user.Role != Owner {
+	if !r.mayManageKeys() {
 		return forbidden
 	}
-	return encode(http.StatusOK, s.allKeys())
+	return encode(http.StatusOK, s.listedKeys())
 }
 
 func (s *Server) deleteKey(r *request) answer {
@@ -152,7 +162,7 @@ func (s *Server) deleteKey(r *request) answer {
 	switch {
 	case err != nil:
 		return refuse(http.StatusBadRequest, "Invalid key ID.", err.Error())
-	case r.user.Role != Owner:
+	case !r.mayManageKeys():
 		return forbidden
 	case !s.removeKey(id.String(), true):
 		return notFound

@@ -88,11 +88,12 @@ type request struct {
 		Name      string        `json:"name"`
 		TokenName string        `json:"token_name"`
 		Lifetime  time.Duration `json:"lifetime"`
-		Scopes    []string      `json:"scopes"`
+		Grant
 	}
 
 	fault       Fault
 	user        *User
+	grant       *Grant
 	replyHeader http.Header
 }
 

@@ -27,7 +27,11 @@ func (s *Server) admit(r *request) (refusal answer, ok bool) {
 		return webApp, false
 	}
 	var unauthorized answer
-	r.user, unauthorized = s.authenticate(r.Token)
+	if token, refusal := s.authenticate(r.Token); token != nil {
+		r.user, r.grant = s.users[token.Username], token.Grant
+	} else {
+		unauthorized = refusal
+	}
 	if refusal, ok := s.limit(r); !ok {
 		return refusal, false
 	}
@@ -38,6 +42,8 @@ func (s *Server) admit(r *request) (refusal answer, ok bool) {
 		r.replyHeader.Set("Www-Authenticate",
 			`Bearer realm="coder", error="invalid_token", error_description="The access token has expired"`)
 		return unauthorized, false
+	case r.under(userPath) && !r.grant.allows(userResource, r.user.ID):
+		return notFound, false
 	case r.under(gatewayPath) && !s.gatewayEnabled():
 		return premiumOnly, false
 	}

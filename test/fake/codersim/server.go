@@ -64,6 +64,7 @@ type Server struct {
 	gatewayOff   bool
 	noKeyRoutes  bool
 	down         bool
+	listLag      time.Duration
 
 	users        map[string]*User
 	tokens       []*Token
@@ -71,6 +72,7 @@ type Server struct {
 	keysByID     map[string]*storedKey
 	keysByName   map[string]*storedKey
 	keysBySecret map[string]*storedKey
+	deleted      []deletedKey
 	gateways     []*Gateway
 
 	limiter  limiter

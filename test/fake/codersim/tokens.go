@@ -33,6 +33,8 @@ type Token struct {
 	Minted bool
 	// Session is true for the token of a login.
 	Session bool
+	// Grant is never nil, and never changes.
+	Grant *Grant
 
 	lifetime time.Duration
 	revoked  bool // expired on request, which must show even while the clock stands still
@@ -40,19 +42,16 @@ type Token struct {
 
 // AddToken gives a user a token, whatever the limit on lifetimes. It panics if the user has one of that name.
 func (s *Server) AddToken(username, name string, lifetime time.Duration) Token {
-	s.lock()
-	defer s.unlock()
-	if s.tokenByName(s.user(username), name) != nil {
-		panic("codersim: token name is taken: " + name)
-	}
-	return s.insertToken(Token{Username: username, Name: name, lifetime: lifetime})
+	return s.AddNarrowToken(username, name, lifetime, Grant{})
 }
 
 // LogIn returns what `coder login` stores: a token that no list shows, and that lives until a day after its last use.
 func (s *Server) LogIn(username string) Token {
 	s.lock()
 	defer s.unlock()
-	return s.insertToken(Token{Username: s.user(username).Name, Session: true, lifetime: sessionLifetime})
+	return s.insertToken(Token{
+		Username: s.user(username).Name, Session: true, lifetime: sessionLifetime, Grant: Grant{}.filled(),
+	})
 }
 
 // Tokens returns every user's tokens, oldest first, with the expired ones that Coder has not purged yet.
@@ -163,12 +162,14 @@ func (s *Server) mintToken(r *request) answer {
 		return refuse(http.StatusBadRequest, badLifetime, "lifetime must be positive number greater than 0")
 	case r.body.Lifetime > limit:
 		return refuse(http.StatusBadRequest, badLifetime, fmt.Sprintf("lifetime must be less than %v", limit))
+	case !r.grant.allows(tokenResource, "*"):
+		return refuse(http.StatusInternalServerError, "Failed to create API key.", "insert API key: unauthorized")
 	case s.tokenByName(r.user, r.Name) != nil:
 		return tokenNameTaken(r.Name)
 	}
 	token := s.insertToken(Token{
 		Username: r.user.Name, Name: cmp.Or(r.Name, "token_"+s.newSecret(8)), Minted: true,
-		lifetime: cmp.Or(r.body.Lifetime, DefaultTokenLifetime),
+		lifetime: cmp.Or(r.body.Lifetime, DefaultTokenLifetime), Grant: r.body.filled(), // It may be wider than its maker.
 	})
 	return encode(http.StatusCreated, object{"key": token.Value})
 }
@@ -177,6 +178,9 @@ func (s *Server) listTokens(r *request) answer {
 	everyone := r.query.Get("include_all") == "true" && r.user.Role == Owner
 	expiredToo := r.query.Get("include_expired") == "true"
 	var listed []tokenJSON // null when empty
+	if !r.grant.allows(tokenResource, "*") {
+		return encode(http.StatusOK, listed)
+	}
 	for _, token := range s.keptTokens() {
 		if !token.Session && (everyone || token.Username == r.user.Name) && (expiredToo || token.ExpiresAt.After(s.now)) {
 			entry := s.describe(token)
@@ -194,7 +198,7 @@ func (s *Server) useToken(r *request) answer {
 		token = s.tokenByName(r.user, r.Name)
 	}
 	switch {
-	case token == nil || token.Username != r.user.Name && r.user.Role != Owner:
+	case token == nil || token.Username != r.user.Name && r.user.Role != Owner, !r.grant.allows(tokenResource, "*"):
 		return notFound
 	case r.Call == DeleteToken:
 		s.removeTokens(func(t *Token) bool { return t == token }, true)
@@ -230,7 +234,7 @@ func (s *Server) describe(t *Token) tokenJSON {
 	return tokenJSON{
 		ID: t.ID, UserID: s.users[t.Username].ID, TokenName: t.Name,
 		LastUsed: t.LastUsed, ExpiresAt: t.ExpiresAt, CreatedAt: t.CreatedAt, UpdatedAt: t.CreatedAt,
-		LoginType: loginType, Scope: "all", Scopes: []string{"coder:all"}, AllowList: []string{"*:*"},
+		LoginType: loginType, Scope: "all", Scopes: t.Grant.Scopes, AllowList: t.Grant.AllowList,
 		LifetimeSeconds: int64(t.lifetime / time.Second),
 	}
 }

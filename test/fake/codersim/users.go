@@ -1,6 +1,7 @@
 package codersim
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -43,11 +44,26 @@ func (s *Server) SetRole(username string, role Role) {
 	s.user(username).Role = role
 }
 
-// SetSuspended suspends or reactivates a user.
-func (s *Server) SetSuspended(username string, suspended bool) {
+// SetSuspended suspends or reactivates a user. Like Coder, it refuses to suspend an Owner.
+func (s *Server) SetSuspended(username string, suspended bool) error {
 	s.lock()
 	defer s.unlock()
-	s.user(username).Suspended = suspended
+	user := s.user(username)
+	if suspended && user.Role == Owner {
+		return errors.New(`you cannot suspend a user with the "owner" role`)
+	}
+	user.Suspended = suspended
+	return nil
+}
+
+// SetSwitchedOff takes an Owner's role and then suspends the user, as the manual's off switch does, or undoes both.
+func (s *Server) SetSwitchedOff(username string, off bool) {
+	s.lock()
+	defer s.unlock()
+	user := s.user(username)
+	if user.Suspended, user.Role = off, Owner; off {
+		user.Role = Member
+	}
 }
 
 func (s *Server) user(name string) *User {
@@ -58,8 +74,8 @@ func (s *Server) user(name string) *User {
 	return user
 }
 
-// authenticate returns the token's user, or nil and Coder's refusal.
-func (s *Server) authenticate(value string) (*User, answer) {
+// authenticate returns the token, or nil and Coder's refusal.
+func (s *Server) authenticate(value string) (*Token, answer) {
 	id, secret, _ := strings.Cut(value, "-")
 	malformed := func(format string, got int) answer {
 		return signedOut("Invalid API key format: " + fmt.Sprintf(format, got))
@@ -87,7 +103,7 @@ func (s *Server) authenticate(value string) (*User, answer) {
 			`User is not active (status = "suspended"). Contact an admin to reactivate your account.`, "")
 	}
 	token.use(s.now)
-	return s.users[token.Username], answer{}
+	return token, answer{}
 }
 
 func (s *Server) me(user *User) answer {
