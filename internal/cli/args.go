@@ -150,7 +150,7 @@ func (s *session) completeNames(list client.ObjectList) cobra.CompletionFunc {
 }
 
 func (s *session) completeContexts(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	config, err := s.loading.Load()
+	config, err := s.kubectl.ToRawKubeConfigLoader().RawConfig()
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}

@@ -4,27 +4,18 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
 )
 
-// conflictBackoff outlasts the burst of status writes with which the operator issues a key.
-var conflictBackoff = wait.Backoff{Steps: 12, Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 0.5}
-
 // edit changes a key object's spec, and returns what a person has to agree to first, if anything.
 // It runs again whenever the object changed before the write.
 type edit func(key *v1alpha1.CoderAIGatewayKey) (consequences []string, err error)
-
-func (s *session) addYesFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVarP(&s.yes, "yes", "y", false, "Go ahead without asking")
-}
 
 // changeCommand completes a command that changes one key object's spec.
 func (s *session) changeCommand(cmd *cobra.Command, run runFunc) *cobra.Command {
@@ -70,16 +61,6 @@ func (s *session) change(ctx context.Context, name, field string, edit edit) (*v
 		return s.client.Patch(ctx, key, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 	})
 	return key, err
-}
-
-func (s *session) agree(ctx context.Context, consequences []string) error {
-	if !s.yes && len(consequences) > 0 {
-		return s.confirm(ctx, consequences)
-	}
-	for _, consequence := range consequences {
-		s.notef("%s", consequence)
-	}
-	return nil
 }
 
 // liftedStalls describes the safety stops that any change of the spec ends.

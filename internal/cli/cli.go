@@ -45,7 +45,7 @@ func Main(ctx context.Context, extra ...*cobra.Command) (exitCode int) {
 		return exitOK
 	}
 	code := exitCodeOf(err)
-	if errors.Is(err, errFindings) {
+	if errors.Is(err, errReported) {
 		return code
 	}
 	message := strings.Join(strings.Fields(explain(err)), " ")

@@ -3,22 +3,17 @@ package cli
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/prometheus/common/model"
-	"github.com/spf13/cobra"
 	"golang.org/x/term"
 	"k8s.io/apimachinery/pkg/util/duration"
-	"sigs.k8s.io/yaml"
 )
 
 // console is all that the CLI shows and asks. Results go to standard output; progress, warnings and questions go to
@@ -27,10 +22,6 @@ type console struct {
 	in       *os.File
 	out, err io.Writer
 	format   string // json, yaml, or empty for prose
-}
-
-func (c *console) addOutputFlag(cmd *cobra.Command) {
-	addChoiceFlag(cmd, &c.format, "output", "o", "Print the result as data", "json", "yaml")
 }
 
 // prose is where results in words go: out of the way when standard output carries data.
@@ -49,71 +40,50 @@ func writeLine(w io.Writer, format string, args ...any) {
 	_, _ = fmt.Fprintln(w, escape(hideCredentials(fmt.Sprintf(format, args...))))
 }
 
-// table prints rows in aligned columns.
-func (c *console) table(rows [][]string) {
-	var text strings.Builder
-	columns := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = escape(cell)
-		}
-		_, _ = io.WriteString(columns, strings.Join(cells, "\t")+"\n")
-	}
-	_ = columns.Flush() // A strings.Builder does not fail.
-	_, _ = io.WriteString(c.prose(), text.String())
-}
+// interactive reports whether a person can be asked.
+func (c *console) interactive() bool { return term.IsTerminal(int(c.in.Fd())) }
 
-// data prints value in the format that -o asks for, if any.
-func (c *console) data(value any) error {
-	if c.format == "" {
-		return nil
+// ask returns a person's answer in lower case. It is empty at the end of input, and after an interrupt.
+func (c *console) ask(ctx context.Context, prompt string) string {
+	_, _ = io.WriteString(c.err, escape(prompt)+" ")
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(c.in).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-answers:
+		return answer
+	case <-ctx.Done():
+		c.notef("")
+		return ""
 	}
-	text, err := json.MarshalIndent(value, "", "    ")
-	text = append(text, '\n')
-	if err == nil && c.format == "yaml" {
-		text, err = yaml.JSONToYAML(text)
-	}
-	if err == nil {
-		_, err = c.out.Write(text)
-	}
-	if err != nil {
-		return fmt.Errorf("printing %s: %w", c.format, err)
-	}
-	return nil
 }
 
 // confirm returns nil only if a person at a terminal agrees.
 func (c *console) confirm(ctx context.Context, consequences []string) error {
-	if !term.IsTerminal(int(c.in.Fd())) {
-		return failf(exitUnconfirmed, "%s There is no terminal to ask on, so nothing was changed; pass --yes to go ahead.",
+	if !c.interactive() {
+		return failf(exitUnconfirmed,
+			"%s There is no terminal to ask on, so nothing was changed; pass --yes to go ahead.",
 			strings.Join(consequences, " "))
 	}
 	for _, consequence := range consequences {
 		c.notef("%s", consequence)
 	}
-	_, _ = io.WriteString(c.err, "Go ahead? [y/N] ")
-	answers := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(c.in).ReadString('\n') // The end of input is a no.
-		answers <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case answer := <-answers:
-		if answer == "y" || answer == "yes" {
-			return nil
-		}
-	case <-ctx.Done():
-		c.notef("")
+	if answer := c.ask(ctx, "Go ahead? [y/N]"); answer != "y" && answer != "yes" {
+		return failf(exitUnconfirmed, "not confirmed; nothing was changed")
 	}
-	return failf(exitUnconfirmed, "not confirmed; nothing was changed")
+	return nil
 }
 
-// escape spells out every character that a terminal would obey or hide: controls, line breaks, direction marks.
+// escape spells out every hidden character.
 func escape(text string) string {
+	if !strings.ContainsFunc(text, isHidden) {
+		return strings.ToValidUTF8(text, "\ufffd")
+	}
 	var escaped strings.Builder
 	for _, r := range text {
-		if unicode.IsGraphic(r) {
+		if !isHidden(r) {
 			escaped.WriteRune(r)
 		} else {
 			escaped.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
@@ -122,9 +92,11 @@ func escape(text string) string {
 	return escaped.String()
 }
 
+var harmless = regexp.MustCompile(`^[\w./:=@+-]+$`)
+
 // shellWord quotes a word of a suggested command, so that pasting it runs nothing else.
 func shellWord(word string) string {
-	if plain, _ := regexp.MatchString(`^[\w./:=@+-]+$`, word); plain {
+	if harmless.MatchString(word) {
 		return word
 	}
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"

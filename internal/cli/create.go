@@ -105,7 +105,7 @@ func (s *session) printManifest(ctx context.Context, key *v1alpha1.CoderAIGatewa
 			return blameFlags(err)
 		}
 	}
-	key.Namespace = s.overrides.Context.Namespace
+	key.Namespace = *s.kubectl.Namespace
 	s.format = cmp.Or(s.format, "yaml")
 	return s.data(key)
 }

@@ -84,7 +84,7 @@ coder       new    gw-key   Unknown   -        -         -               0
 
 func TestTheNextStepIsACommandForTheSameCluster(t *testing.T) {
 	s, _ := sessionAtNoon()
-	s.overrides.CurrentContext = "prod eu"
+	*s.kubectl.Context = "prod eu"
 	for reason, want := range map[v1alpha1.Reason]string{
 		v1alpha1.ReasonKeyDeletedExternally: "`coder-keys rotate gw -n coder --context 'prod eu'`",
 		v1alpha1.ReasonNotAllowed:           "`coder-keys connect --allow-keys -n coder --context 'prod eu'`",
@@ -100,7 +100,7 @@ func TestTheNextStepIsACommandForTheSameCluster(t *testing.T) {
 
 func TestAdoptIsSuggestedOnlyWhereTheOperatorSuggestsIt(t *testing.T) {
 	s, _ := sessionAtNoon()
-	s.overrides.CurrentContext = "prod eu"
+	*s.kubectl.Context = "prod eu"
 	for message, want := range map[string]string{
 		"Hand it over with `coder-keys adopt gw -n coder`.": "Hand it over with `coder-keys adopt gw -n coder --context 'prod eu'`.",
 		"It belongs to ExternalSecret/vault.":               "It belongs to ExternalSecret/vault.",

@@ -25,8 +25,13 @@ type failure struct {
 	code int
 }
 
+func (f failure) Unwrap() error { return f.error }
+
+// errReported ends a command that has printed what is wrong already.
+var errReported = errors.New("see above")
+
 // errFindings ends a command that did its job, and has printed something that needs a person.
-var errFindings = failf(exitAttention, "something needs attention")
+var errFindings error = failure{errReported, exitAttention}
 
 func failf(code int, format string, args ...any) error {
 	return failure{fmt.Errorf(format, args...), code}
@@ -44,7 +49,8 @@ func explain(err error) string {
 	_, unreachable := errors.AsType[*url.Error](err)
 	switch {
 	case kindIsMissing(err):
-		return "this cluster lacks the coder.com CRDs: install the coder-keys operator, or choose another cluster with --context"
+		return "this cluster lacks the coder.com CRDs: install the coder-keys operator, " +
+			"or choose another cluster with --context"
 	case unreachable, apierrors.IsUnauthorized(err):
 		return err.Error() + "; check that the cluster is up, and that the kubeconfig and context are right"
 	default:

@@ -2,25 +2,18 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"coder-key-operator/api/v1alpha1"
 )
 
 // fieldManager is not the default, the program's file name: Flux removes what a manager named kubectl* has set.
@@ -33,16 +26,20 @@ type session struct {
 	program string
 	now     func() time.Time
 
-	loading       *clientcmd.ClientConfigLoadingRules
-	overrides     clientcmd.ConfigOverrides
-	allNamespaces bool
-	yes           bool
-	wait          bool
-	timeout       time.Duration
+	kubectl          *genericclioptions.ConfigFlags
+	allNamespaces    bool
+	all              bool
+	selector         string
+	yes              bool
+	wait             bool
+	waitForConsumers bool
+	timeout          time.Duration
 
 	// Set by dial.
+	config    *rest.Config
 	client    client.WithWatch
-	namespace string // empty for all
+	raw       rest.Interface // for our own kinds
+	namespace string         // empty for all
 }
 
 func newSession(plugin bool) *session {
@@ -51,12 +48,28 @@ func newSession(plugin bool) *session {
 		plugin:  plugin,
 		program: "coder-keys",
 		now:     time.Now,
-		loading: clientcmd.NewDefaultClientConfigLoadingRules(),
+		// Only the flags that choose from the kubeconfig. Beside connect, --server and --token would read as Coder's.
+		kubectl: &genericclioptions.ConfigFlags{
+			KubeConfig: new(""), Context: new(""), ClusterName: new(""), AuthInfoName: new(""), Namespace: new(""),
+			Impersonate: new(""), ImpersonateGroup: new([]string), Timeout: new("30s"),
+		},
 	}
 	if plugin {
 		s.program = "kubectl coder-keys"
 	}
 	return s
+}
+
+// kubectlHelp is what --help says of kubectl's flags. It leaves out those with no text.
+var kubectlHelp = map[string]string{
+	"namespace":       "The namespace (default: the context's)",
+	"context":         "The kubeconfig context to use",
+	"kubeconfig":      "Path to the kubeconfig file",
+	"as":              "The user to impersonate",
+	"request-timeout": "How long one request may take",
+	"as-group":        "",
+	"cluster":         "",
+	"user":            "",
 }
 
 // runFunc is the body of a command. The name is its argument, or empty.
@@ -65,15 +78,13 @@ type runFunc func(ctx context.Context, name string) error
 // clusterCommand completes cmd with its body, and with kubectl's flags. Those are not on the root command,
 // because the operator's command has flags of its own.
 func (s *session) clusterCommand(cmd *cobra.Command, run runFunc) *cobra.Command {
-	flags, standard := cmd.Flags(), clientcmd.RecommendedConfigOverrideFlags("")
+	flags := cmd.Flags()
 	flags.SortFlags = false
 	s.addOutputFlag(cmd)
-	standard.ContextOverrideFlags.Namespace.BindTransformingStringFlag(
-		flags, &s.overrides.Context.Namespace, clientcmd.RemoveNamespacesPrefix)
-	standard.CurrentContext.BindStringFlag(flags, &s.overrides.CurrentContext)
-	flags.StringVar(&s.loading.ExplicitPath, clientcmd.RecommendedConfigPathFlag, "", "Path to the kubeconfig file")
-	standard.AuthOverrideFlags.Impersonate.BindStringFlag(flags, &s.overrides.AuthInfo.Impersonate)
-	flags.StringVar(&s.overrides.Timeout, clientcmd.FlagTimeout, "30s", "How long one request to Kubernetes may take")
+	s.kubectl.AddFlags(flags)
+	for name, help := range kubectlHelp {
+		flags.Lookup(name).Usage, flags.Lookup(name).Hidden = help, help == ""
+	}
 	completeFlag(cmd, clientcmd.FlagNamespace, s.completeNames(&corev1.NamespaceList{}))
 	completeFlag(cmd, clientcmd.FlagContext, s.completeContexts)
 
@@ -83,19 +94,19 @@ func (s *session) clusterCommand(cmd *cobra.Command, run runFunc) *cobra.Command
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		// client-go logs the errors that it also returns.
 		klog.SetLogger(logr.Discard())
-		if _, err := clientcmd.ParseTimeout(s.overrides.Timeout); err != nil {
+		if _, err := clientcmd.ParseTimeout(*s.kubectl.Timeout); err != nil {
 			return failf(exitUsage, "--request-timeout must be a duration, such as 30s")
 		}
-		if err := checkNamespace("-n", s.overrides.Context.Namespace); err != nil {
+		*s.kubectl.Namespace, _ = clientcmd.RemoveNamespacesPrefix(*s.kubectl.Namespace) // It never fails.
+		if err := checkNamespace("-n", *s.kubectl.Namespace); err != nil {
+			return err
+		}
+		if err := s.settleWaitFlags(cmd); err != nil {
 			return err
 		}
 		return run(cmd.Context(), nameIn(args))
 	}
 	return cmd
-}
-
-func (s *session) addAllNamespacesFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "Look in every namespace")
 }
 
 // dialed makes run start with a client.
@@ -108,67 +119,11 @@ func (s *session) dialed(run runFunc) runFunc {
 	}
 }
 
-// dial reads the kubeconfig and builds the client. It sends no request.
-func (s *session) dial() error {
-	kubeconfig := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(s.loading, &s.overrides)
-	config, err := kubeconfig.ClientConfig()
-	if err == nil && !s.allNamespaces {
-		s.namespace, _, err = kubeconfig.Namespace()
-	}
-	if clientcmd.IsEmptyConfig(err) {
-		return errors.New("no cluster is configured: set KUBECONFIG, or pass --kubeconfig")
-	} else if err != nil {
-		return fmt.Errorf("reading the kubeconfig: %w", err)
-	}
-	config.QPS = -1
-	config.WarningHandlerWithContext = rest.NoWarnings{} // An admission warning may quote the Secret.
-	config.UserAgent = fieldManager + "/" + buildVersion().Version
-
-	scheme := runtime.NewScheme()
-	if err := errors.Join(v1alpha1.AddToScheme(scheme), corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme)); err != nil {
-		return fmt.Errorf("registering kinds: %w", err)
-	}
-	s.client, err = client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: knownKinds(), FieldOwner: fieldManager})
-	if err != nil {
-		return fmt.Errorf("reading the kubeconfig: %w", err)
-	}
-	return nil
-}
-
-// knownKinds spares every command the round trips of discovery.
-func knownKinds() meta.RESTMapper {
-	mapper := meta.NewDefaultRESTMapper(nil)
-	for version, kinds := range map[schema.GroupVersion][]string{
-		corev1.SchemeGroupVersion: {"Secret", "ConfigMap"},
-		appsv1.SchemeGroupVersion: {"Deployment", "StatefulSet", "DaemonSet"},
-		v1alpha1.GroupVersion:     {v1alpha1.KindControlPlane},
-	} {
-		for _, kind := range kinds {
-			mapper.Add(version.WithKind(kind), meta.RESTScopeNamespace)
-		}
-	}
-	mapper.Add(corev1.SchemeGroupVersion.WithKind("Namespace"), meta.RESTScopeRoot)
-	// Add would guess "...keies".
-	mapper.AddSpecific(v1alpha1.GroupVersion.WithKind(v1alpha1.KindKey), v1alpha1.GroupVersion.WithResource("coderaigatewaykeys"),
-		v1alpha1.GroupVersion.WithResource("coderaigatewaykey"), meta.RESTScopeNamespace)
-	return mapper
-}
-
-func (s *session) get(ctx context.Context, name string, object client.Object) error {
-	return s.client.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: name}, object)
-}
-
-func (s *session) list(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
-	return s.client.List(ctx, list, append(options, client.InNamespace(s.namespace))...)
-}
-
-func (s *session) getKey(ctx context.Context, name string) (*v1alpha1.CoderAIGatewayKey, error) {
-	key := &v1alpha1.CoderAIGatewayKey{}
-	err := s.get(ctx, name, key)
-	if isAbsent(err) {
-		return nil, fmt.Errorf("there is no %s %s %s; `%s status -A` lists them all", v1alpha1.KindKey, name, s.scope(), s.program)
-	}
-	return key, err
+// within returns the session for one namespace, or with "" for all: its requests and suggestions go there.
+func (s *session) within(namespace string) *session {
+	narrowed := *s
+	narrowed.namespace, narrowed.allNamespaces = namespace, namespace == ""
+	return &narrowed
 }
 
 // scope says where the command looks.
@@ -183,16 +138,17 @@ func (s *session) scope() string {
 func (s *session) suggest(args ...string) string { return s.commandLine(s.program, args...) }
 
 func (s *session) commandLine(program string, args ...string) string {
-	for _, flag := range [][2]string{
-		{"-n", s.namespace}, {"--context", s.overrides.CurrentContext}, {"--kubeconfig", s.loading.ExplicitPath},
-	} {
-		if flag[1] != "" {
-			args = append(args, flag[:]...)
-		}
-	}
-	words := []string{program}
+	words, k := []string{program}, s.kubectl
 	for _, arg := range args {
 		words = append(words, shellWord(arg))
+	}
+	for _, flag := range [][2]string{
+		{"-n", s.namespace}, {"--context", *k.Context}, {"--cluster", *k.ClusterName}, {"--user", *k.AuthInfoName},
+		{"--kubeconfig", *k.KubeConfig},
+	} {
+		if flag[1] != "" {
+			words = append(words, flag[0], shellWord(flag[1]))
+		}
 	}
 	return "`" + strings.Join(words, " ") + "`"
 }

@@ -5,12 +5,22 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/go-logr/logr"
 	"github.com/go-logr/logr/funcr"
 	corev1 "k8s.io/api/core/v1"
 )
+
+func TestNoClusterIsGuessed(t *testing.T) {
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	s := newSession(false)
+	*s.kubectl.KubeConfig = os.DevNull
+	if err := s.dial(); err == nil || !strings.Contains(err.Error(), "no cluster is configured") {
+		t.Errorf("got %v", err)
+	}
+}
 
 func TestTheAPIServersWarningsAreDropped(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -20,7 +30,7 @@ func TestTheAPIServersWarningsAreDropped(t *testing.T) {
 	}))
 	defer server.Close()
 	s := newSession(false)
-	s.loading.ExplicitPath, s.overrides.ClusterInfo.Server, s.overrides.Context.Namespace = os.DevNull, server.URL, "coder"
+	*s.kubectl.KubeConfig, s.kubectl.APIServer, *s.kubectl.Namespace = os.DevNull, &server.URL, "coder"
 	if err := s.dial(); err != nil {
 		t.Fatal(err)
 	}

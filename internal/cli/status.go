@@ -30,7 +30,7 @@ The exit code is 3 if an object is Stalled or not Ready.`,
 	return s.clusterCommand(cmd, s.dialed(func(ctx context.Context, name string) error {
 		switch {
 		case name == "":
-			return s.listKeys(ctx)
+			return s.showKeys(ctx)
 		case s.allNamespaces:
 			return failf(exitUsage, "a NAME needs its namespace: use -n in place of -A")
 		default:
@@ -39,8 +39,8 @@ The exit code is 3 if an object is Stalled or not Ready.`,
 	}))
 }
 
-// listKeys makes two requests, side by side, whatever the number of objects.
-func (s *session) listKeys(ctx context.Context) error {
+// showKeys makes two requests, side by side, whatever the number of objects.
+func (s *session) showKeys(ctx context.Context) error {
 	var keys v1alpha1.CoderAIGatewayKeyList
 	var planes v1alpha1.CoderControlPlaneList
 	var both errgroup.Group

@@ -8,8 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
@@ -32,134 +35,240 @@ type goal[T client.Object] struct {
 	state func(T) state
 	// reached returns an error if waiting longer is of no use.
 	reached func(T) (bool, error)
-	// report says in words what was reached.
+	// report says in words what was reached. A bulk command has its summary instead.
 	report func(context.Context, T)
+	// progress, if set, says more than the state does about how far the goal is.
+	progress func(T) []string
+	// next, if set, is waited for afterwards.
+	next *goal[T]
 }
 
-type keyGoal = goal[*v1alpha1.CoderAIGatewayKey]
+type keyGoal = goal[*keyObject]
 
-func newKeyGoal(
-	what string, reached func(*v1alpha1.CoderAIGatewayKey) (bool, error), report func(context.Context, *v1alpha1.CoderAIGatewayKey),
-) keyGoal {
-	return keyGoal{what, &v1alpha1.CoderAIGatewayKeyList{}, keyState, reached, report}
+func newKeyGoal(what string, reached func(*keyObject) (bool, error), report func(context.Context, *keyObject)) keyGoal {
+	return keyGoal{
+		what: what, list: &v1alpha1.CoderAIGatewayKeyList{}, state: keyState, reached: reached, report: report,
+	}
+}
+
+// waiting is one object on its way to a goal.
+type waiting[T client.Object] struct {
+	// object is as last seen.
+	object T
+	// goal is nil once the wait is over. Err then says why, if a goal was missed.
+	goal *goal[T]
+	err  error
 }
 
 func (s *session) addWaitFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&s.wait, "wait", true, "Wait for the result")
-	cmd.Flags().DurationVar(&s.timeout, "timeout", 2*time.Minute, "How long to wait for the result; 0 is for ever")
+	cmd.Flags().DurationVar(&s.timeout, "timeout", 2*time.Minute, "How long to wait; 0 is for ever")
 }
 
 // await waits for the goal, if --wait says so, and reports it. With -o it prints the object as last seen, also
 // when the goal was missed.
 func (g goal[T]) await(ctx context.Context, s *session, object T) error {
-	var err error
-	if s.wait {
-		s.notef("Waiting for %s...", g.what)
-		if object, err = g.follow(ctx, s, object); err == nil {
-			g.report(ctx, object)
-		}
-	} else {
-		s.printf("Stored. Not waiting for %s.", g.what)
-	}
-	return errors.Join(err, s.data(s.printable(object)))
+	return (&waiting[T]{object: object, goal: &g}).await(ctx, s)
 }
 
-// follow watches the object until the goal is reached or out of reach, and returns it as last seen.
+// follow is await with no data printed. It returns the object as last seen.
 func (g goal[T]) follow(ctx context.Context, s *session, object T) (T, error) {
+	w := &waiting[T]{object: object, goal: &g}
+	w.follow(ctx, s)
+	return w.object, w.err
+}
+
+func (w *waiting[T]) await(ctx context.Context, s *session) error {
+	w.follow(ctx, s)
+	return errors.Join(w.err, s.data(s.printable(w.object)))
+}
+
+// follow watches one object, shows its progress, and reports each goal that it reaches.
+func (w *waiting[T]) follow(ctx context.Context, s *session) {
+	if !s.wait {
+		s.printf("Stored. Not waiting for %s.", w.goal.what)
+		return
+	}
 	ctx, cancel := watchtools.ContextWithOptionalTimeout(ctx, max(s.timeout, 0))
 	defer cancel()
-	object, events, err := g.watch(ctx, s, object)
-	if err != nil {
-		return object, g.gaveUp(ctx, object, err)
-	}
-	defer events.Stop()
+	s.notef("Waiting for %s...", w.goal.what)
+	shown := s.newProgress()
+	defer shown.stop()
 
-	start, shown := s.now(), ""
-	reminder := time.NewTicker(reminderInterval)
-	defer reminder.Stop()
-	for {
-		if reached, err := g.reached(object); reached || err != nil {
-			return object, err
+	named := client.MatchingFields{"metadata.name": w.object.GetName()}
+	latest := s.untyped(w.goal.list)
+	err := s.client.List(ctx, latest, named, client.InNamespace(w.object.GetNamespace()))
+	if err == nil && (len(latest.Items) == 0 || latest.Items[0].GetUID() != w.object.GetUID()) {
+		err = errDeleted
+	}
+	if err != nil {
+		w.giveUp(ctx, err)
+		return
+	}
+	w.see(s, watch.Modified, &latest.Items[0])
+	step := func(*waiting[T]) {
+		for reached := w.advance(); reached != nil; reached = w.advance() {
+			shown.show()
+			if reached.report(ctx, w.object); w.goal != nil {
+				s.notef("Waiting for %s...", w.goal.what)
+			}
 		}
-		if state := g.state(object); state.observed && !state.Settled() && state.String() != shown {
-			shown = state.String()
-			s.notef("  %s", shown)
-			reminder.Reset(reminderInterval)
+		if w.goal != nil {
+			shown.show(w.progress()...)
 		}
-		select {
-		case <-reminder.C:
-			s.notef("  still waiting after %s (%s)", s.now().Sub(start).Round(time.Second), g.obstacle(object))
-		case event := <-events.ResultChan():
-			if object, err = next(object, event); err != nil {
-				return object, g.gaveUp(ctx, object, err)
+	}
+	remind := func() { shown.remind(w.obstacle()) }
+	watchAll(ctx, s.within(w.object.GetNamespace()), []*waiting[T]{w}, latest.GetResourceVersion(), named, step, remind)
+}
+
+// followMany watches any number of objects with one request, from the version of the list that they came from.
+func followMany[T client.Object](ctx context.Context, s *session, waits []*waiting[T], from string) {
+	ctx, cancel := watchtools.ContextWithOptionalTimeout(ctx, max(s.timeout, 0))
+	defer cancel()
+	s.notef("Waiting for %s...", count(len(waits), "key object"))
+	shown, over := s.newProgress(), 0
+	defer shown.stop()
+	tally := func() string { return fmt.Sprintf("%d of %d finished", over, len(waits)) }
+	step := func(w *waiting[T]) {
+		for w.advance() != nil {
+			continue
+		}
+		if w.goal == nil {
+			if over++; shown.live {
+				shown.show(tally())
 			}
 		}
 	}
+	watchAll(ctx, s, waits, from, &client.ListOptions{}, step, func() { shown.remind(tally()) })
 }
 
-// watch returns the object's latest version and the changes after it. The watch survives a lost connection.
-func (g goal[T]) watch(ctx context.Context, s *session, object T) (T, watch.Interface, error) {
-	named := client.MatchingFields{"metadata.name": object.GetName()}
-	if err := s.list(ctx, g.list, named); err != nil {
-		return object, nil, err
+// watchAll calls step for each wait, and again whenever its object changes, until all are over.
+// The watch survives a lost connection. It is untyped, so that another object's bad value cannot end it.
+func watchAll[T client.Object](
+	ctx context.Context, s *session, waits []*waiting[T], from string, only client.ListOption,
+	step func(*waiting[T]), remind func(),
+) {
+	open := map[types.UID]*waiting[T]{}
+	var list *unstructured.UnstructuredList
+	for _, w := range waits {
+		if step(w); w.goal != nil {
+			open[w.object.GetUID()], list = w, s.untyped(w.goal.list)
+		}
 	}
-	items, err := meta.ExtractList(g.list)
-	if err != nil || len(items) == 0 {
-		return object, nil, errors.Join(err, errDeleted)
+	if len(open) == 0 {
+		return
 	}
-	if object, err = next(object, watch.Event{Type: watch.Modified, Object: items[0]}); err != nil {
-		return object, nil, err
-	}
-	events, err := watchtools.NewRetryWatcherWithContext(ctx, g.list.GetResourceVersion(), &cache.ListWatch{
+	events, err := watchtools.NewRetryWatcherWithContext(ctx, from, &cache.ListWatch{
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			return s.client.Watch(ctx, g.list, named, &client.ListOptions{Namespace: s.namespace, Raw: &options})
+			return s.client.Watch(ctx, list, only, &client.ListOptions{Namespace: s.namespace, Raw: &options})
 		},
 	})
-	return object, events, err
-}
-
-// next returns the object after the event.
-func next[T client.Object](object T, event watch.Event) (T, error) {
-	changed, ok := event.Object.(T)
-	switch {
-	case event.Type == watch.Error:
-		return object, apierrors.FromObject(event.Object)
-	case !ok:
-		return object, watchtools.ErrWatchClosed
-	case event.Type == watch.Deleted, changed.GetUID() != object.GetUID():
-		return object, errDeleted
-	default:
-		return changed, nil
+	if err == nil {
+		defer events.Stop()
+	}
+	reminder := time.NewTicker(reminderInterval)
+	defer reminder.Stop()
+	for err == nil && len(open) > 0 {
+		select {
+		case <-reminder.C:
+			remind()
+		case event := <-events.ResultChan():
+			changed, isObject := event.Object.(*unstructured.Unstructured)
+			if event.Type == watch.Error {
+				err = apierrors.FromObject(event.Object)
+			} else if !isObject {
+				err = watchtools.ErrWatchClosed
+			} else if w := open[changed.GetUID()]; w != nil {
+				w.see(s, event.Type, changed)
+				if step(w); w.goal == nil {
+					delete(open, changed.GetUID())
+				}
+			}
+		}
+	}
+	for _, w := range open {
+		w.giveUp(ctx, err)
 	}
 }
 
-// gaveUp explains a wait that ended without a result.
-func (g goal[T]) gaveUp(ctx context.Context, object T, err error) error {
+func (s *session) untyped(list client.ObjectList) *unstructured.UnstructuredList {
+	untyped := &unstructured.UnstructuredList{}
+	kind, _ := s.client.GroupVersionKindFor(list) // A request for no kind fails by itself.
+	untyped.SetGroupVersionKind(kind)
+	return untyped
+}
+
+// see takes in a version of the object, unless that is from before our own write.
+func (w *waiting[T]) see(s *session, event watch.EventType, version *unstructured.Unstructured) {
+	if event == watch.Deleted {
+		w.goal, w.err = nil, errDeleted
+		return
+	}
+	order, err := resourceversion.CompareResourceVersion(version.GetResourceVersion(), w.object.GetResourceVersion())
+	if err == nil && order < 0 {
+		return
+	}
+	decoded, err := s.client.Scheme().New(version.GroupVersionKind())
+	if err == nil {
+		err = runtime.DefaultUnstructuredConverter.FromUnstructured(version.Object, decoded)
+	}
+	if object, ok := decoded.(T); ok && err == nil {
+		w.object = object
+	} else {
+		w.goal, w.err = nil, unreadable{cause: err}
+	}
+}
+
+// advance moves past the goal and returns it, if the object has reached it.
+func (w *waiting[T]) advance() *goal[T] {
+	goal := w.goal
+	if goal == nil {
+		return nil
+	}
+	reached, err := goal.reached(w.object)
+	if err != nil {
+		w.goal, w.err = nil, err
+	} else if reached {
+		w.goal = goal.next
+		return goal
+	}
+	return nil
+}
+
+func (w *waiting[T]) progress() []string {
+	if w.goal.progress != nil {
+		return w.goal.progress(w.object)
+	}
+	if state := w.goal.state(w.object); state.observed && !state.Settled() {
+		return []string{state.String()}
+	}
+	return nil
+}
+
+func (w *waiting[T]) obstacle() string {
+	switch state := w.goal.state(w.object); {
+	case w.goal.progress != nil:
+		return some(w.progress())
+	case state.observed:
+		return state.String()
+	default:
+		return "the operator has not seen the change: check that it runs, and serves namespace " +
+			w.object.GetNamespace()
+	}
+}
+
+// giveUp ends a wait that has had no result.
+func (w *waiting[T]) giveUp(ctx context.Context, err error) {
 	const stored = "the change is stored, and stays in effect"
 	switch {
 	case errors.Is(err, errDeleted):
-		return err
+		w.err = err
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return failf(exitTimeout, "timed out waiting for %s (%s); %s", g.what, g.obstacle(object), stored)
+		w.err = failf(exitTimeout, "timed out waiting for %s (%s); %s", w.goal.what, w.obstacle(), stored)
 	case ctx.Err() != nil:
-		return fmt.Errorf("interrupted; %s", stored)
+		w.err = failf(exitInterrupted, "interrupted; %s", stored)
 	default:
-		return failf(exitTimeout, "cannot watch for the result: %w; %s", err, stored)
+		w.err = failf(exitTimeout, "cannot watch for the result: %w; %s", err, stored)
 	}
-}
-
-func (g goal[T]) obstacle(object T) string {
-	if state := g.state(object); state.observed {
-		return state.String()
-	}
-	return "the operator has not seen the change: check that it runs, and serves namespace " + object.GetNamespace()
-}
-
-// printable makes an object look as `kubectl get -o` prints it. Decoding has dropped its kind.
-func (s *session) printable(object client.Object) client.Object {
-	if kind, err := s.client.GroupVersionKindFor(object); err == nil {
-		object.GetObjectKind().SetGroupVersionKind(kind)
-	}
-	object.SetManagedFields(nil)
-	return object
+	w.goal = nil
 }

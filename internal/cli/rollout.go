@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"coder-key-operator/api/v1alpha1"
+)
+
+// rolloutTimeout outlasts the 15 minutes after which the operator calls a rollout stuck.
+const rolloutTimeout = 20 * time.Minute
+
+func (s *session) addRolloutFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&s.waitForConsumers, "wait-for-consumers", false,
+		"Also wait until they all run on the new key, for up to 20m")
+}
+
+func (s *session) settleWaitFlags(cmd *cobra.Command) error {
+	if s.waitForConsumers && !s.wait {
+		return failf(exitUsage, "--wait-for-consumers cannot go with --wait=false")
+	}
+	if s.waitForConsumers && !cmd.Flags().Changed("timeout") {
+		s.timeout = rolloutTimeout
+	}
+	return nil
+}
+
+// throughRollout extends a goal that ends with a new key, if --wait-for-consumers asks for that.
+func (s *session) throughRollout(g keyGoal) keyGoal {
+	if s.waitForConsumers {
+		rollout := newKeyGoal("the consumers", s.rolloutHasEnded, s.reportRollout)
+		rollout.progress = rolloutProgress
+		g.next = &rollout
+	}
+	return g
+}
+
+// isRollSent reports whether the operator has patched all that it will patch for the current key.
+func isRollSent(key *keyObject) bool {
+	return key.Status.ConsumerRestart == nil || key.Status.ConsumerRestart.Finished
+}
+
+// isRolloutOver reports whether every consumer runs on the current key.
+func isRolloutOver(key *keyObject) bool {
+	return isRollSent(key) && len(consumersIn(key, v1alpha1.ConsumerDone)) == len(key.Status.Consumers)
+}
+
+func consumersIn(key *keyObject, states ...v1alpha1.ConsumerState) (found []v1alpha1.CoderConsumer) {
+	for _, consumer := range key.Status.Consumers {
+		if slices.Contains(states, consumer.State) {
+			found = append(found, consumer)
+		}
+	}
+	return found
+}
+
+// rolloutHasEnded returns an error once all that is left of a rollout needs a person.
+func (s *session) rolloutHasEnded(key *keyObject) (bool, error) {
+	left := consumersIn(key, v1alpha1.ConsumerStuck)
+	if isRollSent(key) && len(consumersIn(key, v1alpha1.ConsumerPending, v1alpha1.ConsumerRolling)) == 0 {
+		left = consumersIn(key, v1alpha1.ConsumerStuck, v1alpha1.ConsumerManual)
+	}
+	if len(left) == 0 {
+		return isRolloutOver(key), nil
+	}
+	return false, failf(exitAttention, "the new key is in the Secret, but the rollout needs a person (%s); see %s",
+		strings.Join(consumerLines(left), "; "), s.suggest("status", key.Name))
+}
+
+func (s *session) reportRollout(_ context.Context, key *keyObject) {
+	if len(key.Status.Consumers) > 0 {
+		s.printf("Every consumer runs on the new key: %s.", some(namesOf(key.Status.Consumers)))
+	}
+}
+
+func rolloutProgress(key *keyObject) []string { return consumerLines(key.Status.Consumers) }
+
+func consumerLines(consumers []v1alpha1.CoderConsumer) []string {
+	lines := make([]string, len(consumers))
+	for i, consumer := range consumers {
+		lines[i] = consumerLine(consumer)
+	}
+	return lines
+}
+
+// consumerLine says how far a consumer has come, such as "Deployment/gw: Rolling, 1 of 3 pods on the new key".
+func consumerLine(c v1alpha1.CoderConsumer) string {
+	line := fmt.Sprintf("%s: %s, %d of %s on the new key", c, c.State, c.UpdatedPods, count(int(c.Pods), "pod"))
+	if c.Message != "" {
+		line += ". " + c.Message
+	}
+	return line
+}
+
+func namesOf[T fmt.Stringer](items []T) []string {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = item.String()
+	}
+	return names
+}
