@@ -10,5 +10,5 @@ import (
 )
 
 func main() {
-	os.Exit(cli.Main(context.Background(), operator.NewCommand()))
+	os.Exit(cli.Main(context.Background(), operator.NewCommand(cli.Release())))
 }

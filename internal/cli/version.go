@@ -17,6 +17,9 @@ type versionInfo struct {
 	Platform  string `json:"platform"`
 }
 
+// Release returns the version of this program.
+func Release() string { return buildVersion().Version }
+
 func buildVersion() versionInfo {
 	var built string
 	if info, ok := debug.ReadBuildInfo(); ok {

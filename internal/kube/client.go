@@ -19,6 +19,8 @@ type Client struct {
 	// Cache needs the index that IndexKeys adds.
 	Cache client.Reader
 	Live  client.Client
+	// Labels go on all that the operator makes in its own namespace.
+	Labels map[string]string
 	*Events
 
 	scans scans

@@ -3,7 +3,6 @@ package operator
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,24 +22,24 @@ type denials map[string]error
 
 func (d denials) has(namespace string) bool { return d[namespace] != nil }
 
-// checkAccess finds a missing role at start, since the cache would wait for it for ever. That is an error unless some
-// watched namespace is left: a deleted namespace takes its Role along, and the tokens of the others must not expire for it.
+// checkAccess finds a missing role at start, since the cache would wait for it for ever. In a watched namespace that is
+// no error: a deleted namespace takes its Role along, and neither its cleanup nor the others must suffer for it.
 func checkAccess(ctx context.Context, live client.Reader, options Options) (denials, error) {
-	namespaces := options.WatchNamespaces
-	if len(namespaces) == 0 {
-		namespaces = []string{metav1.NamespaceAll}
+	required := options.Namespace
+	if len(options.WatchNamespaces) == 0 {
+		required = metav1.NamespaceAll
+	}
+	if err := probeWatched(ctx, live, required); err != nil {
+		return nil, err
 	}
 	denied := denials{}
-	for _, namespace := range namespaces {
+	for _, namespace := range options.WatchNamespaces {
 		switch err := probeWatched(ctx, live, namespace); {
 		case apierrors.IsForbidden(err):
 			denied[namespace] = err
 		case err != nil:
 			return nil, err
 		}
-	}
-	if !slices.ContainsFunc(namespaces, func(namespace string) bool { return !denied.has(namespace) }) {
-		return nil, denied[namespaces[0]]
 	}
 	return denied, probe(ctx, live, options.Namespace, &corev1.ConfigMapList{})
 }

@@ -6,23 +6,25 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"coder-key-operator/api/v1alpha1"
 )
 
 // NewCommand returns `coder-keys operator`.
-func NewCommand() *cobra.Command {
-	var options Options
-	var level string
+func NewCommand(version string) *cobra.Command {
+	options := Options{Version: version}
+	var level, labelList string
 	loading := clientcmd.NewDefaultClientConfigLoadingRules()
 	command := &cobra.Command{
 		Use:   "operator",
@@ -34,6 +36,9 @@ func NewCommand() *cobra.Command {
 				return err
 			}
 			if err := options.checkFlags(command.Flags().Changed("watch-namespaces")); err != nil {
+				return err
+			}
+			if options.Labels, err = parseLabels(labelList); err != nil {
 				return err
 			}
 			kubeconfig := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(loading, &clientcmd.ConfigOverrides{})
@@ -51,10 +56,6 @@ func NewCommand() *cobra.Command {
 			if err := checkNamespace("POD_NAMESPACE", options.Namespace); err != nil {
 				return err
 			}
-			if os.Getenv("GOGC") == "" {
-				// The heap is small, so collecting it three times as often costs little and saves a quarter of the memory.
-				debug.SetGCPercent(33)
-			}
 			return Run(command.Context(), config, options)
 		},
 	}
@@ -67,6 +68,7 @@ func NewCommand() *cobra.Command {
 	flags.BoolVar(&options.MetricsSecure, "metrics-secure", true, "serve metrics over HTTPS, to callers that RBAC allows")
 	flags.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":8081", `address for /healthz and /readyz; "0" is off`)
 	flags.StringVar(&options.PprofAddress, "pprof-bind-address", off, `address for Go's profiler; "0" is off`)
+	flags.StringVar(&labelList, "labels", "", "labels for all that the operator makes in its own namespace, as k=v,k=v")
 	flags.StringVar(&level, "log-level", "info", "debug, info or error")
 	return command
 }
@@ -108,6 +110,19 @@ func (o *Options) checkFlags(scoped bool) error {
 		}
 	}
 	return nil
+}
+
+func parseLabels(list string) (map[string]string, error) {
+	set, err := labels.ConvertSelectorToLabelsMap(list)
+	if err != nil {
+		return nil, fmt.Errorf("--labels %q is not a list such as team=ai,tier=1: %w", list, err)
+	}
+	for key := range set {
+		if key == v1alpha1.ManagedByLabel || strings.HasPrefix(key, v1alpha1.GroupVersion.Group+"/") {
+			return nil, fmt.Errorf("--labels: %s is the operator's own, and cannot be set", key)
+		}
+	}
+	return set, nil
 }
 
 func checkNamespace(source, name string) error {

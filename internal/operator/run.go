@@ -18,9 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -40,18 +38,21 @@ const (
 	// apiTimeout bounds each live call, so that none outlasts an attempt's deadline.
 	apiTimeout = 20 * time.Second
 	// shutdownTimeout lets a create in flight finish and reach its Secret.
-	shutdownTimeout      = coder.CreateTimeout + 15*time.Second
-	off                  = "0"
-	defaultLeaseDuration = 15 * time.Second
+	shutdownTimeout = coder.CreateTimeout + 15*time.Second
+	off             = "0"
 )
 
 // Options configure Run.
 type Options struct {
-	// Namespace is the operator's own, for its lease and cleanup records.
+	// Namespace is the operator's own, for its lease, tokens and cleanup records. It is always served.
 	Namespace string
 	// WatchNamespaces limits the operator to some namespaces. Empty means all.
 	WatchNamespaces []string
-	LeaderElect     bool
+	// Labels go on all that the operator makes in its own namespace.
+	Labels map[string]string
+	// Version is shown on the lease.
+	Version     string
+	LeaderElect bool
 	// LeaseDuration is how long a standby waits for a silent leader. 0 means the default.
 	LeaseDuration time.Duration
 	// The addresses are "0" for off.
@@ -92,12 +93,15 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return fmt.Errorf("check the operator's roles, POD_NAMESPACE and --watch-namespaces: %w", err)
 	}
-	options.WatchNamespaces = slices.DeleteFunc(slices.Clone(options.WatchNamespaces), denied.has)
+	if len(options.WatchNamespaces) > 0 {
+		served := slices.DeleteFunc(slices.Concat(options.WatchNamespaces, []string{options.Namespace}), denied.has)
+		options.WatchNamespaces = slices.Compact(slices.Sorted(slices.Values(served)))
+	}
 	mgr, err := newManager(config, scheme, options)
 	if err != nil {
 		return fmt.Errorf("setting up: %w", err)
 	}
-	cluster := &kube.Client{Cache: mgr.GetCache(), Live: live, Events: kube.NewEvents(live, instance(), options.Now)}
+	cluster := &kube.Client{Cache: mgr.GetCache(), Live: live, Labels: options.Labels, Events: kube.NewEvents(live, instance(), options.Now)}
 	if err := errors.Join(
 		kube.IndexKeys(ctx, mgr.GetFieldIndexer()), addLoops(mgr, cluster, options), addProbes(mgr), awaitAccess(mgr, live, denied),
 	); err != nil {
@@ -135,15 +139,11 @@ func newManager(config *rest.Config, scheme *runtime.Scheme, options Options) (m
 	if options.MetricsSecure {
 		metricsOptions.FilterProvider = filters.WithAuthenticationAndAuthorization
 	}
-	lease := cmp.Or(options.LeaseDuration, defaultLeaseDuration)
-	renewDeadline := lease * 2 / 3
-	// The manager's own lock would also write Events, which takes a permission for nothing that the lease does not say.
-	identity := resourcelock.ResourceLockConfig{Identity: instance() + "_" + string(uuid.NewUUID())}
-	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, options.Namespace, v1alpha1.Manager, identity, config, renewDeadline)
+	election, err := newElection(config, options)
 	if err != nil {
 		return nil, err
 	}
-	return manager.New(config, manager.Options{
+	mgr, err := manager.New(config, manager.Options{
 		Scheme:                  scheme,
 		Logger:                  options.Logger,
 		Cache:                   CacheOptions(options),
@@ -154,12 +154,16 @@ func newManager(config *rest.Config, scheme *runtime.Scheme, options Options) (m
 
 		LeaderElection:                      options.LeaderElect,
 		LeaderElectionID:                    v1alpha1.Manager,
-		LeaderElectionResourceLockInterface: lock,
+		LeaderElectionResourceLockInterface: election.Lock,
 		LeaderElectionReleaseOnCancel:       true,
-		LeaseDuration:                       &lease,
-		RenewDeadline:                       &renewDeadline,
-		RetryPeriod:                         new(renewDeadline / 5),
+		LeaseDuration:                       &election.LeaseDuration,
+		RenewDeadline:                       &election.RenewDeadline,
+		RetryPeriod:                         &election.RetryPeriod,
 	})
+	if err != nil || options.LeaderElect {
+		return mgr, err
+	}
+	return mgr, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return showPresence(ctx, election) }))
 }
 
 // addProbes makes a replica ready when its cache is. Coder has no say: restarting would not bring it back.

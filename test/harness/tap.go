@@ -87,7 +87,8 @@ func (e *Env) recordOnItsWay(ctx context.Context) (bool, error) {
 // tapOperator tells the clock of the operator's traffic, and inspects all that it writes.
 func (e *Env) tapOperator(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(r *http.Request) (*http.Response, error) {
-		if r.Method != http.MethodGet {
+		// The lease runs on real time, and wakes no loop.
+		if r.Method != http.MethodGet && !strings.Contains(r.URL.Path, "/leases") {
 			defer e.Clock.Expect(afterOperatorTraffic)
 			if err := e.inspectWrite(r); err != nil {
 				return nil, err

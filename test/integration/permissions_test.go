@@ -28,6 +28,10 @@ func (s *scene) withhold(group, resource string, verbs ...string) (restore func(
 	}
 	s.Create(role)
 	s.Create(&rbacv1.RoleBinding{ObjectMeta: s.Meta(user), RoleRef: rbacv1.RoleRef{Kind: "Role", Name: user}, Subjects: binding.Subjects})
+	s.Create(&rbacv1.RoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.OperatorNamespace, GenerateName: "served-"},
+		RoleRef:    binding.RoleRef, Subjects: binding.Subjects,
+	})
 	s.Delete(binding)
 
 	awaitAllowed := func(group, resource, verb string, want bool) {

@@ -11,7 +11,8 @@ func TestAWatchedNamespaceWithoutARoleHoldsUpNoOther(t *testing.T) {
 	gone := s.Namespace + "-gone"
 	// That leaves the operator a Role in the scene's namespace, and none in another.
 	restore := s.withhold("apps", "deployments", "patch")
-	s.wantOneLine(s.OperatorUser.Kubeconfig, "--watch-namespaces="+gone, "roles", "forbidden", gone)
+	// With no POD_NAMESPACE its own namespace is "default", where it has no Role either.
+	s.wantOneLine(s.OperatorUser.Kubeconfig, "--watch-namespaces="+s.Namespace, "roles", "forbidden", "default")
 
 	process := s.StartProcess("--watch-namespaces=" + gone)
 	s.Connect()
