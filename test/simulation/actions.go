@@ -26,6 +26,7 @@ type action struct {
 type (
 	keySpec = v1alpha1.CoderAIGatewayKeySpec
 	key     = v1alpha1.CoderAIGatewayKey
+	plane   = v1alpha1.CoderControlPlane
 )
 
 var actions = slices.Concat(ordinaryUse, secretEdits, incidents, weather, lastingTroubles())
@@ -62,8 +63,10 @@ var ordinaryUse = []*action{
 		}
 	}},
 	{"another controller adds a finalizer", TwoActors, true, (*world).holdBriefly},
-	{"a second object wants the Secret", TwoActors, false, func(w *world, name string) { w.createKey("rival", name) }},
-	{"an object wants the token's Secret", TwoActors, false, func(w *world, _ string) { w.createKey("rival", tokenSecretName) }},
+	{"a second object wants the Secret", TwoActors, false, func(w *world, name string) { w.createKey(beside(name, "rival"), name) }},
+	{"an object wants the token's Secret", TwoActors, false, func(w *world, name string) {
+		w.createKey(beside(name, "rival"), controlPlaneName+v1alpha1.TokenSecretSuffix)
+	}},
 }
 
 var secretEdits = []*action{
@@ -98,7 +101,7 @@ var secretEdits = []*action{
 
 var incidents = []*action{
 	{"delete the key in Coder", People, true, func(w *world, name string) {
-		if held := w.keysByValue[w.value(name, v1alpha1.KeyData)]; held != nil && held.alive {
+		if held := w.heldBy(name); held != nil && held.alive {
 			held.killedAt = w.step
 			held.coder.DeleteKey(held.ID)
 		}
@@ -114,37 +117,31 @@ var incidents = []*action{
 		w.setStatus(name, func(o *objectFacts) v1alpha1.CoderAIGatewayKeyStatus { return o.formerStatus })
 	}},
 	{"restore a backup, with new UIDs", People, false, func(w *world, _ string) { w.restore() }},
-	{"turn allowKeys off or on", People, false, func(w *world, _ string) {
-		edit(w, w.controlPlane(), func(c *v1alpha1.CoderControlPlane) { c.Spec.AIGateway.AllowKeys = !c.Spec.AIGateway.AllowKeys })
+	{"turn allowKeys off or on", People, false, func(w *world, name string) {
+		edit(w, w.controlPlane(name), func(c *plane) { c.Spec.AIGateway.AllowKeys = !c.Spec.AIGateway.AllowKeys })
 	}},
-	{"delete the control plane", People, false, func(w *world, _ string) { w.remove(memkube.ControlPlanes, controlPlaneName) }},
-	{"connect", Use, false, func(w *world, _ string) {
-		w.supply(w.coders[0])
-		w.create(newControlPlane())
+	{"delete the control plane", People, false, func(w *world, name string) {
+		w.remove(memkube.ControlPlanes, beside(name, controlPlaneName))
 	}},
-	{"connect to another Coder", People, false, func(w *world, _ string) { w.supply(w.coders[1]) }},
-	{"put the previous connection Secret back", People, false, func(w *world, _ string) {
-		if w.formerConnection != nil {
-			w.setConnection(w.formerConnection)
+	{"connect", Use, false, (*world).connect},
+	{"connect to another Coder", People, false, func(w *world, name string) { w.supply(name, w.coders[1]) }},
+	{"put the previous connection Secret back", People, false, func(w *world, name string) {
+		if former := w.formerConnections[w.connectionName(name)]; former != nil {
+			w.setConnection(name, former)
 		}
 	}},
-	{"delete the connection Secret", People, false, func(w *world, _ string) { w.remove(memkube.Secrets, connectionName) }},
-	{"delete the token Secret", People, false, func(w *world, _ string) { w.remove(memkube.Secrets, tokenSecretName) }},
-	{"delete the token in Coder", People, false, func(w *world, _ string) {
-		if held := w.tokensByValue[w.value(tokenSecretName, v1alpha1.TokenData)]; held != nil {
+	{"delete the connection Secret", People, false, func(w *world, name string) {
+		w.remove(memkube.Secrets, w.connectionName(name))
+	}},
+	{"delete the token Secret", People, false, func(w *world, name string) {
+		w.remove(memkube.Secrets, w.tokenSecretName(name))
+	}},
+	{"delete the token in Coder", People, false, func(w *world, name string) {
+		if held := w.workingToken(name); held != nil {
 			held.coder.DeleteToken(held.ID)
 		}
 	}},
-	{"delete the namespace", Refuses, false, func(w *world, _ string) {
-		w.api.Terminating[namespace] = true
-		for i, kind := range w.random.Perm(int(memkube.Records)) {
-			w.after(time.Duration(i)*time.Second, func() {
-				for _, object := range w.api.List(memkube.Kind(kind), namespace) {
-					w.remove(memkube.Kind(kind), object.GetName())
-				}
-			})
-		}
-	}},
+	{"delete the namespace", Refuses, false, (*world).deleteNamespace},
 }
 
 var weather = []*action{
@@ -207,7 +204,7 @@ func runToDeadline(offset time.Duration) func(*world, string) {
 	return func(w *world, name string) {
 		for _, p := range w.processes {
 			for _, s := range p.slots {
-				if s.Name.Name == name && s.distant && !s.alarm.IsZero() && s.alarm.Sub(w.now) <= 2*day {
+				if s.Name == named(name) && s.distant && !s.alarm.IsZero() && s.alarm.Sub(w.now) <= 2*day {
 					w.runUntil(s.alarm.Add(offset))
 					return
 				}

@@ -3,8 +3,10 @@ package simulation
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"maps"
 	"reflect"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -14,7 +16,6 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
-	"coder-key-operator/internal/keyname"
 	"coder-key-operator/internal/loop"
 	"coder-key-operator/internal/timing"
 	"coder-key-operator/test/fake/codersim"
@@ -27,7 +28,7 @@ type facts struct {
 	objects map[types.UID]*objectFacts
 	gone    map[types.UID]bool
 	// abandoned owners live on in the cluster that a backup was taken from.
-	abandoned map[keyname.Owner]bool
+	abandoned map[string]bool
 	markers   map[string]markerFacts
 
 	keys          []*keyFacts
@@ -44,8 +45,10 @@ type facts struct {
 	rolled          map[string]bool
 	secretRefusedAt int
 	recordedAt      map[string]int
-	// formerConnection is what the connection Secret held before it was last supplied.
-	formerConnection map[string][]byte
+	// formerConnections are what each connection Secret held before it was last supplied.
+	formerConnections map[string]map[string][]byte
+	// tokenSecrets name the token Secret that each control plane's status last gave.
+	tokenSecrets map[string]string
 	// mismatchedAt is when Coder last answered a create with another key, and movedAt when another Coder was first supplied.
 	mismatchedAt, movedAt int
 }
@@ -53,10 +56,12 @@ type facts struct {
 func newFacts() facts {
 	return facts{
 		objects: map[types.UID]*objectFacts{}, gone: map[types.UID]bool{},
-		abandoned: map[keyname.Owner]bool{}, markers: map[string]markerFacts{},
+		abandoned: map[string]bool{}, markers: map[string]markerFacts{},
 		keysByID: map[string]*keyFacts{}, keysByValue: map[string]*keyFacts{},
 		tokensByID: map[string]*tokenFacts{}, tokensByValue: map[string]*tokenFacts{},
-		formerSecrets: map[string]*corev1.Secret{}, tamperedAt: map[string]int{}, rolled: map[string]bool{}, recordedAt: map[string]int{},
+		formerSecrets: map[string]*corev1.Secret{}, tamperedAt: map[string]int{}, rolled: map[string]bool{},
+		recordedAt: map[string]int{}, formerConnections: map[string]map[string][]byte{},
+		tokenSecrets: map[string]string{},
 	}
 }
 
@@ -116,7 +121,16 @@ type tokenFacts struct {
 	deletedAt int
 }
 
-func ownerOf(object client.Object) keyname.Owner { return keyname.OwnerOf(object.GetUID()) }
+// ownerOf is the part of a key's or a token's name that says whose it is.
+func ownerOf(object client.Object) string {
+	return strings.ReplaceAll(string(object.GetUID()), "-", "")
+}
+
+// mintedBy returns the owner and the serial in the name of a token that an operator minted.
+func (t *tokenFacts) mintedBy() (owner string, serial int, minted bool) {
+	_, err := fmt.Sscanf(t.Name, "ck8s-%32s-%d", &owner, &serial)
+	return owner, serial, err == nil
+}
 
 func (w *world) observeCoder(coder *deployment, event codersim.Event) {
 	w.changes, w.lastActivity = w.changes+1, w.now
@@ -158,7 +172,7 @@ func (w *world) observeChange(change memkube.Change) {
 	subject := loop.Subject(change.Before, change.After)
 	if change.After == nil {
 		w.gone[subject.GetUID()] = true
-		w.tracef("   %s %s is gone", memkube.KindOf(subject), subject.GetName())
+		w.tracef("   %s %s is gone", memkube.KindOf(subject), nameOf(subject))
 	}
 	switch subject := subject.(type) {
 	case *key:
@@ -166,13 +180,16 @@ func (w *world) observeChange(change memkube.Change) {
 		if w.actor != nil && change.After == nil {
 			w.observeLastPass(w.objects[subject.UID])
 		}
-	case *v1alpha1.CoderControlPlane:
+	case *plane:
+		if ref := subject.Status.OperatorTokenSecretRef; ref != nil {
+			w.tokenSecrets[nameOf(subject)] = nameIn(cmp.Or(ref.Namespace, subject.Namespace), ref.Name)
+		}
 		if w.actor != nil && change.After != nil && len(subject.Status.Conditions) > 0 {
 			w.checkStatus(subject.Status, subject.Status.Conditions)
 			w.result.Reasons["control plane: "+string(condition.Of(subject.Status.Conditions).Reason)]++
 		}
 	case *corev1.Secret:
-		w.observeSecret(memkube.As[*corev1.Secret](change.Before), memkube.As[*corev1.Secret](change.After), subject.Name)
+		w.observeSecret(memkube.As[*corev1.Secret](change.Before), memkube.As[*corev1.Secret](change.After), nameOf(subject))
 	case *corev1.ConfigMap:
 		if change.Before == nil {
 			w.recordedAt[subject.Name] = w.step
@@ -196,7 +213,7 @@ func (w *world) noteKeysHeldInDeletion() {
 		if o.latest.DeletionTimestamp == nil || w.gone[uid] {
 			continue
 		}
-		if key := w.keysByValue[w.value(o.secretName, v1alpha1.KeyData)]; key != nil && key.object == o {
+		if key := w.heldBy(o.secretName); key != nil && key.object == o {
 			key.heldInDeletion = true
 		}
 	}
@@ -205,7 +222,7 @@ func (w *world) noteKeysHeldInDeletion() {
 func (w *world) observeKey(before, after *key) {
 	o := w.objects[after.UID]
 	if o == nil {
-		o = &objectFacts{secretName: after.Spec.SecretName}
+		o = &objectFacts{secretName: nameIn(after.Namespace, after.Spec.SecretName)}
 		w.objects[after.UID] = o
 	}
 	o.latest, o.revokedBelow = after, max(o.revokedBelow, after.Spec.Rotation.RevokeBelowSerial)
@@ -218,7 +235,7 @@ func (w *world) observeKey(before, after *key) {
 		return
 	}
 	if w.tracing {
-		w.tracef("   %s: %s", after.Name, describe(&after.Status))
+		w.tracef("   %s: %s", nameOf(after), describe(&after.Status))
 	}
 	w.checkStatus(after.Status, after.Status.Conditions)
 	w.checkKeyStatus(o, before, after)
@@ -237,7 +254,7 @@ func (w *world) observeKey(before, after *key) {
 
 func (w *world) observeLastPass(o *objectFacts) {
 	o.lastPassAt = w.actor.begunAt
-	if controlPlane := w.actor.controlPlane(); controlPlane != nil && controlPlane.DeletionTimestamp == nil {
+	if controlPlane := w.actor.controlPlane(o.latest.Namespace); controlPlane != nil && controlPlane.DeletionTimestamp == nil {
 		o.lastCoder = w.actor.process.listed
 	}
 }

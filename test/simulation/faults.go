@@ -231,6 +231,9 @@ func hang(w *world, t *task, c call, _ func() error) error {
 	return context.DeadlineExceeded
 }
 
+// podsCannotStart is a trouble of the cluster's, and strikes no call.
+const podsCannotStart = "no new pod can start"
+
 // troubles are faults that strike every call they fit, for as long as an action keeps them on.
 var troubles = []*fault{
 	{"every create's answer is lost", Misbehaves, createsKey, answer(codersim.AnswerLost)},

@@ -6,13 +6,12 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
-	"coder-key-operator/internal/record"
+	"coder-key-operator/test/fake/codersim"
 	"coder-key-operator/test/fake/memkube"
 )
 
@@ -34,7 +33,7 @@ func (w *world) healAndSettle() {
 
 	var unrest error
 	for _, wait := range settling {
-		w.resupplyLostToken()
+		w.resupplyLostTokens()
 		w.runUntil(w.now.Add(wait))
 		if unrest = w.unrest(); unrest == nil {
 			changes := w.changes
@@ -49,85 +48,111 @@ func (w *world) healAndSettle() {
 	w.violate("P6", "%v", unrest)
 }
 
-// resupplyLostToken is the one thing that a person does meanwhile, and only if a person or an outage took the token.
-func (w *world) resupplyLostToken() {
-	if w.controlPlane() == nil || w.workingToken() != nil {
+// tokenLosses are how a person or an outage takes the operator's token.
+var tokenLosses = []string{
+	"delete the token in Coder", "delete the token Secret", "delete the control plane", "Coder is down for 3 days",
+	"restore a backup, with new UIDs", "delete the connection Secret",
+}
+
+func (w *world) happened(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return w.result.Faults[name] > 0 })
+}
+
+// resupplyLostTokens is the one thing that a person does meanwhile, and only if the token was taken.
+func (w *world) resupplyLostTokens() {
+	if !w.happened(tokenLosses...) && w.result.Faults["the token falls due"] <= 1 {
 		return
 	}
-	if w.result.Faults["delete the token in Coder"]+w.result.Faults["delete the token Secret"]+w.result.Faults["delete the control plane"]+
-		w.result.Faults["Coder is down for 3 days"]+w.result.Faults["restore a backup, with new UIDs"]+w.result.Faults["delete the connection Secret"] > 0 ||
-		w.result.Faults["the token falls due"] > 1 {
-		w.tracef("** a person supplies a token")
-		w.supply(w.coders[0])
+	for _, object := range w.api.List(memkube.ControlPlanes, "") {
+		if name := nameOf(object); name == w.sourceName(name) && w.workingToken(name) == nil {
+			w.tracef("** a person supplies a token")
+			w.supply(name, w.coders[0])
+		}
 	}
 }
 
-// workingToken is the token in the token Secret, if Coder accepts it.
-func (w *world) workingToken() *tokenFacts {
-	if held := w.tokensByValue[w.value(tokenSecretName, v1alpha1.TokenData)]; held != nil {
-		for _, token := range held.coder.Tokens() {
-			if token.ID == held.ID && token.ExpiresAt.After(w.now.Add(held.coder.skew)) {
-				return held
-			}
-		}
+// heldToken is the token in the token Secret that serves the namespace of the given name.
+func (w *world) heldToken(name string) *tokenFacts {
+	return w.tokensByValue[w.value(w.tokenSecretName(name), v1alpha1.TokenData)]
+}
+
+// workingToken is the held token, if Coder accepts it.
+func (w *world) workingToken(name string) *tokenFacts {
+	if held := w.heldToken(name); held != nil && w.works(held) {
+		return held
+	}
+	return nil
+}
+
+func (w *world) works(token *tokenFacts) bool {
+	return slices.ContainsFunc(token.coder.Tokens(), func(listed codersim.Token) bool {
+		return listed.ID == token.ID && listed.ExpiresAt.After(w.now.Add(token.coder.skew))
+	})
+}
+
+// reachable is the Coder in which the namespace of the given name has a control plane with a working token, or nil.
+func (w *world) reachable(name string) *deployment {
+	if token := w.workingToken(name); token != nil && w.controlPlane(w.sourceName(name)) != nil {
+		return token.coder
 	}
 	return nil
 }
 
 // unrest returns what is not yet as it should be.
 func (w *world) unrest() error {
-	reachable, err := w.controlPlaneAtRest()
-	if err != nil {
-		return err
-	}
-	if w.api.Terminating[namespace] {
-		return errors.New("the namespace hangs")
-	}
-	for _, object := range w.api.List(memkube.Keys, namespace) {
-		if err := w.objectAtRest(memkube.As[*key](object), reachable); err != nil {
-			return fmt.Errorf("%s (%s): %w", object.GetName(), describe(&memkube.As[*key](object).Status), err)
+	for _, object := range w.api.List(memkube.ControlPlanes, "") {
+		if err := w.controlPlaneAtRest(memkube.As[*plane](object)); err != nil {
+			return fmt.Errorf("control plane %s: %w", nameOf(object), err)
 		}
 	}
-	for _, object := range w.api.List(memkube.Records, operatorNamespace) {
-		r, err := record.Parse(memkube.As[*corev1.ConfigMap](object))
-		if err != nil || (reachable != nil && r.IsFor(reachable.url(), reachable.DeploymentID())) {
-			return fmt.Errorf("cleanup record %s is not finished", object.GetName())
+	for _, secret := range w.api.List(memkube.Secrets, "") {
+		if secret.GetDeletionTimestamp() != nil && w.controlPlane(nameOf(secret)) == nil {
+			return fmt.Errorf("the finalizer of Secret %s has outlived the control plane", nameOf(secret))
+		}
+	}
+	if len(w.api.Terminating) > 0 {
+		return errors.New("a namespace hangs")
+	}
+	for _, object := range w.api.List(memkube.Keys, "") {
+		if err := w.objectAtRest(memkube.As[*key](object)); err != nil {
+			return fmt.Errorf("%s (%s): %w", nameOf(object), describe(&memkube.As[*key](object).Status), err)
 		}
 	}
 	return nil
 }
 
-// controlPlaneAtRest returns the Coder that the operator reaches, if any.
-func (w *world) controlPlaneAtRest() (*deployment, error) {
-	controlPlane, secret, token := w.controlPlane(), w.secret(tokenSecretName), w.workingToken()
+func (w *world) controlPlaneAtRest(controlPlane *plane) error {
+	token, conditions := w.workingToken(nameOf(controlPlane)), controlPlane.Status.Conditions
 	switch {
-	case controlPlane == nil && secret != nil && len(secret.Finalizers) > 0:
-		return nil, errors.New("the token Secret's finalizer has outlived the control plane")
-	case controlPlane == nil:
-		return nil, nil
 	case controlPlane.DeletionTimestamp != nil:
-		return nil, errors.New("the control plane hangs in deletion")
-	case !meta.IsStatusConditionTrue(controlPlane.Status.Conditions, v1alpha1.ConditionReady) || token == nil:
-		return nil, fmt.Errorf("the control plane has no working token: %v", condition.Of(controlPlane.Status.Conditions))
+		return errors.New("it hangs in deletion")
+	case !meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady) || token == nil:
+		return fmt.Errorf("it has no working token: %v", condition.Of(conditions))
 	case token.ExpiresAt.Before(w.now.Add(4 * day)):
-		return nil, errors.New("the token is not renewed")
+		return errors.New("the token is not renewed")
 	}
-	held, ours := ownerOf(controlPlane).Serial(token.Name)
-	if !ours {
-		return nil, errors.New("the operator has minted no token")
+	owner, held, _ := token.mintedBy()
+	if owner != ownerOf(controlPlane) {
+		return errors.New("the operator has minted no token")
 	}
 	for _, other := range token.coder.Tokens() {
 		// A mint that lands after the sweep is taken by the next renewal's.
-		if serial, ours := ownerOf(controlPlane).Serial(other.Name); ours && serial < held && other.CreatedAt.Before(token.CreatedAt) {
-			return nil, fmt.Errorf("token %s is not swept", other.Name)
+		by, serial, _ := (&tokenFacts{Token: other}).mintedBy()
+		if by == owner && serial < held && other.CreatedAt.Before(token.CreatedAt) {
+			return fmt.Errorf("token %s is not swept", other.Name)
 		}
 	}
-	return token.coder, nil
+	for _, r := range w.records() {
+		if r.isFor(token.coder) {
+			return fmt.Errorf("cleanup record %s is not finished", r.name)
+		}
+	}
+	return nil
 }
 
-func (w *world) objectAtRest(object *key, reachable *deployment) error {
+func (w *world) objectAtRest(object *key) error {
 	status, reason := &object.Status, condition.Of(object.Status.Conditions).Reason
-	held := w.keysByValue[w.value(object.Spec.SecretName, v1alpha1.KeyData)]
+	held, reachable := w.heldBy(w.objects[object.UID].secretName), w.reachable(nameOf(object))
 	switch {
 	case object.DeletionTimestamp != nil:
 		return errors.New("it hangs in deletion")
@@ -161,10 +186,11 @@ func (w *world) mayRemain(key, held *keyFacts) bool {
 
 // isTruthful reports whether an object may rest for a reason.
 func (w *world) isTruthful(object *key, reason v1alpha1.Reason, held *keyFacts, reachable *deployment) bool {
-	spec, status, secret := &object.Spec, &object.Status, w.secret(object.Spec.SecretName)
+	spec, status, secret := &object.Spec, &object.Status, w.secret(w.objects[object.UID].secretName)
+	controlPlane := w.controlPlane(nameOf(object))
 	switch reason {
 	case v1alpha1.ReasonReady:
-		return w.isServed(object, held) && held.coder == reachable && w.controlPlane().Spec.AIGateway.AllowKeys
+		return w.isServed(object, held) && held.coder == reachable && controlPlane.Spec.AIGateway.AllowKeys
 	case v1alpha1.ReasonSuspended:
 		return spec.Suspend
 	case v1alpha1.ReasonKeyDeletedExternally, v1alpha1.ReasonCoderAnswerMismatch:
@@ -172,13 +198,13 @@ func (w *world) isTruthful(object *key, reason v1alpha1.Reason, held *keyFacts, 
 	case v1alpha1.ReasonCoderDeploymentChanged:
 		return reachable == nil || reachable.DeploymentID() != status.DeploymentID
 	case v1alpha1.ReasonControlPlaneNotReady:
-		return w.controlPlane() == nil
+		return controlPlane == nil
 	case v1alpha1.ReasonNotAllowed:
-		return w.controlPlane() != nil && !w.controlPlane().Spec.AIGateway.AllowKeys
+		return controlPlane != nil && !controlPlane.Spec.AIGateway.AllowKeys
 	case v1alpha1.ReasonSecretNotOwned:
 		return secret != nil && !metav1.IsControlledBy(secret, object)
 	case v1alpha1.ReasonSecretNameReserved:
-		return spec.SecretName == tokenSecretName
+		return spec.SecretName == controlPlaneName+v1alpha1.TokenSecretSuffix
 	case v1alpha1.ReasonSecretWriteRejected:
 		return secret != nil && secret.Immutable != nil
 	case v1alpha1.ReasonInvalidWindow:

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sync"
 
-	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
 	"coder-key-operator/test/fake/memkube"
 )
@@ -35,10 +34,10 @@ func (w *world) outcome() (o outcome) {
 		}
 	}
 	o.state = fmt.Sprintf("%d keys in Coder, %d Secrets, %d records", alive,
-		len(w.api.List(memkube.Secrets, namespace)), len(w.api.List(memkube.Records, operatorNamespace)))
-	for _, object := range w.api.List(memkube.Keys, namespace) {
-		name := object.GetName()
-		held := w.keysByValue[w.value(name, v1alpha1.KeyData)]
+		len(w.api.List(memkube.Secrets, "")), len(w.api.List(memkube.Records, operatorNamespace)))
+	for _, object := range w.api.List(memkube.Keys, "") {
+		name := nameOf(object)
+		held := w.heldBy(name)
 		o.state += fmt.Sprintf(", %s is %s (its gateway has the Secret's key: %t)",
 			name, condition.Of(w.key(name).Status.Conditions).Reason, held != nil && held.object != nil && w.inUse(held))
 	}

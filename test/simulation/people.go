@@ -18,10 +18,12 @@ import (
 // The longer of the things that people do.
 
 func (w *world) createKey(name, secretName string) {
-	w.create(&key{ObjectMeta: objectMeta(name), Spec: keySpec{ControlPlaneRef: v1alpha1.CoderControlPlaneReference{Name: controlPlaneName}, SecretName: secretName}})
-	if name == secretName && w.pods[name] == nil && !w.api.Terminating[namespace] {
-		w.create(newWorkload(name, secretName))
-		w.pods[name] = &pod{}
+	w.create(&key{ObjectMeta: objectMeta(name), Spec: keySpec{
+		ControlPlaneRef: v1alpha1.CoderControlPlaneReference{Name: controlPlaneName},
+		SecretName:      named(secretName).Name,
+	}})
+	if name == secretName {
+		w.addConsumer(name, secretName)
 	}
 }
 
@@ -48,22 +50,35 @@ func (w *world) addLookAlikes(name string) {
 	}
 }
 
-// supply puts a fresh token in the connection Secret.
-func (w *world) supply(coder *deployment) {
+// connect supplies a token, and makes a control plane with a connection of its own if there is none.
+func (w *world) connect(name string) {
+	w.supply(name, w.coders[0])
+	w.create(&plane{ObjectMeta: objectMeta(w.sourceName(name)), Spec: v1alpha1.CoderControlPlaneSpec{
+		ConnectionSecretName: connectionName, AIGateway: v1alpha1.CoderControlPlaneAIGateway{AllowKeys: true},
+	}})
+}
+
+// supply puts a fresh token in the connection Secret that serves the namespace of the given name.
+func (w *world) supply(name string, coder *deployment) {
 	if coder != w.coders[0] && w.movedAt == 0 {
 		w.movedAt = w.step
 	}
 	token := coder.AddToken("admin", "supplied-"+strconv.Itoa(len(w.tokensByValue)), codersim.DefaultTokenLifetime)
-	w.setConnection(map[string][]byte{v1alpha1.URLData: []byte(coder.url()), v1alpha1.TokenData: []byte(token.Value)})
+	w.setConnection(name, map[string][]byte{
+		v1alpha1.URLData: []byte(coder.url()), v1alpha1.TokenData: []byte(token.Value),
+	})
 }
 
-func (w *world) setConnection(data map[string][]byte) {
-	if former := w.secret(connectionName); former != nil {
-		w.formerConnection = former.Data
+func (w *world) connectionName(name string) string { return beside(w.sourceName(name), connectionName) }
+
+func (w *world) setConnection(name string, data map[string][]byte) {
+	secretName := w.connectionName(name)
+	if former := w.secret(secretName); former != nil {
+		w.formerConnections[secretName] = former.Data
 	}
-	w.create(&corev1.Secret{ObjectMeta: objectMeta(connectionName), Data: data})
-	edit(w, w.secret(connectionName), func(s *corev1.Secret) { s.Data = data })
-	edit(w, w.controlPlane(), func(c *v1alpha1.CoderControlPlane) {
+	w.create(&corev1.Secret{ObjectMeta: objectMeta(secretName), Data: data})
+	edit(w, w.secret(secretName), func(s *corev1.Secret) { s.Data = data })
+	edit(w, w.controlPlane(secretName), func(c *plane) {
 		metav1.SetMetaDataAnnotation(&c.ObjectMeta, "connected", strconv.Itoa(w.changes))
 	})
 }
@@ -91,15 +106,15 @@ func (w *world) stopOperator(length time.Duration) {
 // restore turns the cluster into another one, restored from its backup: new UIDs, no status, no owner references.
 // The original lives on out of sight, and whatever it made in Coder is no longer ours.
 func (w *world) restore() {
-	if w.api.Terminating[namespace] || len(w.agenda) > 0 {
+	if len(w.api.Terminating) > 0 || len(w.agenda) > 0 {
 		return // What is under way belongs to the original.
 	}
 	w.stopOperator(time.Second)
 	for kind := range memkube.Records {
-		for _, object := range w.api.List(kind, namespace) {
+		for _, object := range w.api.List(kind, "") {
 			w.abandoned[ownerOf(object)] = true
 			edit(w, object, func(o client.Object) { o.SetFinalizers(nil) })
-			w.remove(kind, object.GetName())
+			w.remove(kind, nameOf(object))
 			if restored := memkube.Clone(object); object.GetDeletionTimestamp() == nil {
 				restored.SetOwnerReferences(nil)
 				w.create(restored)

@@ -12,7 +12,6 @@ import (
 	"github.com/go-logr/logr/funcr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/controller/loops"
 	"coder-key-operator/internal/loop"
@@ -34,9 +33,13 @@ type process struct {
 	// lists are the steps at which Coder served it a key list, and listed is the Coder that served the last.
 	lists  []int
 	listed *deployment
-	// controlPlane is the one in its cache, since the step controlPlaneAt.
-	controlPlane   *v1alpha1.CoderControlPlane
-	controlPlaneAt int
+	// controlPlanes are those in its cache, by namespace.
+	controlPlanes map[string]cachedPlane
+}
+
+type cachedPlane struct {
+	*plane
+	at int
 }
 
 // slot is one target in a work queue.
@@ -68,18 +71,19 @@ type task struct {
 	secretRead int
 }
 
-// controlPlane returns the one that the cache has shown since before the task began, or nil.
-func (t *task) controlPlane() *v1alpha1.CoderControlPlane {
-	if t.process.controlPlaneAt >= t.begunAt {
-		return nil
+// controlPlane returns the one that the cache has shown in a namespace since before the task began, or nil.
+func (t *task) controlPlane(space string) *plane {
+	if cached := t.process.controlPlanes[space]; cached.at < t.begunAt {
+		return cached.plane
 	}
-	return t.process.controlPlane
+	return nil
 }
 
 // startProcess starts an operator whose first view of each kind lacks the latest changes.
 func (w *world) startProcess(behind int) {
 	w.started++
 	p := &process{name: "op" + strconv.Itoa(w.started), cache: memkube.NewCache(w.api)}
+	p.controlPlanes = map[string]cachedPlane{}
 	p.ctx = logr.NewContext(context.Background(), funcr.New(func(_, line string) { w.checkOutput("a log line", line) }, funcr.Options{}))
 	cluster := &memkube.Client{API: w.api, Cache: p.cache, Around: w.callKubernetes, OnEvent: func(_ client.Object, _ bool, reason, message string) {
 		w.tracef("   Event %s: %s", reason, message)
@@ -126,8 +130,8 @@ func (w *world) elect(wait time.Duration, behind int) {
 }
 
 func (p *process) notify(change memkube.Change, step int) {
-	if memkube.KindOf(loop.Subject(change.Before, change.After)) == memkube.ControlPlanes {
-		p.controlPlane, p.controlPlaneAt = memkube.As[*v1alpha1.CoderControlPlane](change.After), step
+	if subject, ok := loop.Subject(change.Before, change.After).(*plane); ok {
+		p.controlPlanes[subject.Namespace] = cachedPlane{memkube.As[*plane](change.After), step}
 	}
 	for _, l := range p.loops {
 		if l.Affected != nil {
@@ -140,7 +144,8 @@ func (p *process) notify(change memkube.Change, step int) {
 
 func (p *process) wake(target loop.Target) {
 	i, found := slices.BinarySearchFunc(p.slots, target, func(s *slot, t loop.Target) int {
-		return cmp.Or(cmp.Compare(s.Loop, t.Loop), cmp.Compare(s.Name.Name, t.Name.Name))
+		return cmp.Or(cmp.Compare(s.Loop, t.Loop), cmp.Compare(s.Name.Name, t.Name.Name),
+			cmp.Compare(s.Name.Namespace, t.Name.Namespace))
 	})
 	if !found {
 		p.slots = slices.Insert(p.slots, i, &slot{Target: target})

@@ -4,12 +4,8 @@ import (
 	"net/http"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/internal/keyname"
 	"coder-key-operator/internal/loop"
-	"coder-key-operator/internal/record"
 	"coder-key-operator/test/fake/memkube"
 )
 
@@ -97,13 +93,15 @@ func (w *world) isRetained(key *keyFacts) bool {
 }
 
 func (w *world) checkTokenDelete(token *tokenFacts) {
-	owner, _, minted := keyname.Parse(token.Name)
-	controlPlane := w.controlPlane()
-	switch {
-	case !minted || w.abandoned[owner]:
+	owner, _, minted := token.mintedBy()
+	if !minted || w.abandoned[owner] {
 		w.violate("P3", "token %s is not ours, and is deleted", token.Name)
-	case controlPlane != nil && controlPlane.DeletionTimestamp == nil && ownerOf(controlPlane) == owner && w.value(tokenSecretName, v1alpha1.TokenData) == token.Value:
-		w.violate("P1", "token %s is deleted while the Secret holds it", token.Name)
+	}
+	for _, object := range w.api.List(memkube.ControlPlanes, "") {
+		works := object.GetDeletionTimestamp() == nil && memkube.As[*plane](object).Spec.SharedFrom == nil
+		if works && ownerOf(object) == owner && w.heldToken(nameOf(object)) == token {
+			w.violate("P1", "token %s is deleted while the Secret holds it", token.Name)
+		}
 	}
 }
 
@@ -154,14 +152,4 @@ func (w *world) isRediscovered(key *keyFacts) bool {
 // object go, and so never stored as current.
 func (k *keyFacts) wasHeldInDeletion() bool {
 	return (k.heldInDeletion || (k.reachedSecret && k.replaced.IsZero())) && k.serial >= k.object.revokedBelow
-}
-
-func (w *world) isRecorded(key *keyFacts) bool {
-	for _, object := range w.api.List(memkube.Records, operatorNamespace) {
-		r, err := record.Parse(memkube.As[*corev1.ConfigMap](object))
-		if err == nil && r.IsFor(key.coder.url(), key.coder.DeploymentID()) && r.Covers(key.Name) {
-			return true
-		}
-	}
-	return false
 }

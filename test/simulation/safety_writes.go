@@ -6,6 +6,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/loop"
@@ -14,11 +16,11 @@ import (
 // The checks on what the operator writes to Kubernetes.
 
 func (w *world) checkSecretWrite(before, after *corev1.Secret) {
-	if w.actor.slot.Loop == loop.ControlPlanes {
+	if w.actor.slot.Loop != loop.GatewayKeys {
 		w.checkTokenSecretWrite(before, after)
 		return
 	}
-	if before != nil && !w.mayWrite(w.actor.slot.Name.Name, before) {
+	if before != nil && !w.mayWrite(w.actor.slot.Name, before) {
 		w.violate("P3", "Secret %s is not the object's, and is written", before.Name)
 	}
 	value := valueOf(after, v1alpha1.KeyData)
@@ -31,7 +33,7 @@ func (w *world) checkSecretWrite(before, after *corev1.Secret) {
 		return
 	}
 	// The fence fails only where a person removes it, or where it was refused.
-	if key.deletedAt > 0 && !w.isOrdered(key) && max(w.tamperedAt[after.Name], w.secretRefusedAt, key.object.amnesiaAt) < w.markers[key.Name].at {
+	if key.deletedAt > 0 && !w.isOrdered(key) && max(w.tamperedAt[nameOf(after)], w.secretRefusedAt, key.object.amnesiaAt) < w.markers[key.Name].at {
 		w.violate("P1", "key %s is written to the Secret after we deleted it", key.Name)
 	}
 }
@@ -40,23 +42,26 @@ func (w *world) checkTokenSecretWrite(before, after *corev1.Secret) {
 	if before == nil {
 		return
 	}
-	if before.Name != tokenSecretName || before.Labels[v1alpha1.OperatorTokenLabel] == "" {
-		w.violate("P3", "Secret %s is not the token Secret, and is written", before.Name)
+	if before.Labels[v1alpha1.OperatorTokenLabel] == "" {
+		w.violate("P3", "Secret %s is no token Secret, and is written", before.Name)
 	}
 	written := w.tokensByValue[valueOf(after, v1alpha1.TokenData)]
-	if written != nil && written.deletedAt > w.tamperedAt[tokenSecretName] && valueOf(before, v1alpha1.TokenData) != written.Value {
+	if written != nil && written.deletedAt > w.tamperedAt[nameOf(before)] && valueOf(before, v1alpha1.TokenData) != written.Value {
 		w.violate("P1", "token %s is stored after we deleted it", written.Name)
 	}
 }
 
 // mayWrite reports whether a Secret belongs to an object of the given name, past or present.
-func (w *world) mayWrite(objectName string, secret *corev1.Secret) bool {
+func (w *world) mayWrite(object types.NamespacedName, secret *corev1.Secret) bool {
+	if secret.Namespace != object.Namespace {
+		return false
+	}
 	if owner := metav1.GetControllerOfNoCopy(secret); owner != nil {
-		return owner.Kind == v1alpha1.KindKey && owner.Name == objectName
+		return owner.Kind == v1alpha1.KindKey && owner.Name == object.Name
 	}
 	for _, o := range w.objects {
 		held := w.keysByValue[valueOf(secret, v1alpha1.KeyData)]
-		if o.latest.Name == objectName && (secret.Annotations[v1alpha1.RetainedByAnnotation] == string(o.latest.UID) || (o.everRetained && held != nil && held.object == o)) {
+		if client.ObjectKeyFromObject(o.latest) == object && (secret.Annotations[v1alpha1.RetainedByAnnotation] == string(o.latest.UID) || (o.everRetained && held != nil && held.object == o)) {
 			return true
 		}
 	}
@@ -99,14 +104,14 @@ func (w *world) checkCreateIsAllowed(o *objectFacts, after *key) {
 	if after.Spec.Suspend && (current == nil || current.Serial >= o.revokedBelow) {
 		w.violate("P4", "%s is requested for a suspended object", name)
 	}
-	if controlPlane := w.actor.controlPlane(); controlPlane != nil && !controlPlane.Spec.AIGateway.AllowKeys {
+	if controlPlane := w.actor.controlPlane(after.Namespace); controlPlane != nil && !controlPlane.Spec.AIGateway.AllowKeys {
 		w.violate("P4", "%s is requested although allowKeys is false", name)
 	}
 }
 
 // checkKeyIsNeeded holds unless the Secret that the task read had a newer working key than status, as the operator left it.
 func (w *world) checkKeyIsNeeded(o *objectFacts, after *key) {
-	held, current := w.keysByValue[w.value(o.secretName, v1alpha1.KeyData)], after.Status.CurrentKey
+	held, current := w.heldBy(o.secretName), after.Status.CurrentKey
 	if held == nil || held.object != o || !held.alive || held.storedAt >= w.actor.secretRead || w.tamperedAt[o.secretName] > held.storedAt {
 		return
 	}
@@ -148,16 +153,16 @@ func (w *world) mayLookKilled(o *objectFacts, name string) bool {
 }
 
 func (w *world) checkRoll(before, after *appsv1.Deployment) {
-	if w.pods[after.Name] == nil {
+	if w.pods[nameOf(after)] == nil {
 		w.violate("P3", "workload %s does not use the Secret, and is rolled", after.Name)
 	}
 	for name, value := range after.Spec.Template.Annotations {
 		if before.Spec.Template.Annotations[name] == value {
 			continue
 		}
-		if w.rolled[value] {
+		if w.rolled[after.Name+value] {
 			w.violate("P6", "workload %s is rolled twice for %s", after.Name, value)
 		}
-		w.rolled[value] = true
+		w.rolled[after.Name+value] = true
 	}
 }

@@ -7,17 +7,16 @@ import (
 	"slices"
 	"time"
 
-	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/test/fake/codersim"
 	"coder-key-operator/test/fake/memkube"
 )
 
 const (
 	namespace         = "gateways"
+	otherNamespace    = "team-b"
 	operatorNamespace = "coder-keys"
 	controlPlaneName  = "coder"
 	connectionName    = "connection"
-	tokenSecretName   = controlPlaneName + v1alpha1.TokenSecretSuffix
 	day               = 24 * time.Hour
 )
 
@@ -92,8 +91,7 @@ func newWorld(seed uint64, tracing bool) *world {
 	}
 	w.coders[0].AddKey("someone-elses")
 	w.create(newWorkload("bystander", "unrelated"))
-	w.supply(w.coders[0])
-	w.create(newControlPlane())
+	w.connect(controlPlaneName)
 	w.startProcess(0)
 	w.runUntil(w.now)
 	w.tracing = tracing
