@@ -376,6 +376,12 @@ spec:
                   description: CoderConsumer is a workload, or the owner of other
                     pods, that reads the key.
                   properties:
+                    failingSince:
+                      description: FailingSince is when the rollout was first seen
+                        to report the failure that it has now. A minute later it is
+                        Stuck.
+                      format: date-time
+                      type: string
                     kind:
                       description: Kind is Deployment, StatefulSet, DaemonSet or Rollout.
                         For other pods it is their owner's kind, or Pod.
@@ -1209,6 +1215,12 @@ rules:
   - apiGroups:
     - ""
     resources:
+    - pods
+    verbs:
+    - list
+  - apiGroups:
+    - ""
+    resources:
     - secrets
     verbs:
     - create
@@ -1223,6 +1235,13 @@ rules:
     - daemonsets
     - deployments
     - statefulsets
+    verbs:
+    - list
+    - patch
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - rollouts
     verbs:
     - list
     - patch

@@ -7,6 +7,12 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - pods
+  verbs:
+  - list
+- apiGroups:
+  - ""
+  resources:
   - secrets
   verbs:
   - create
@@ -21,6 +27,13 @@ rules:
   - daemonsets
   - deployments
   - statefulsets
+  verbs:
+  - list
+  - patch
+- apiGroups:
+  - argoproj.io
+  resources:
+  - rollouts
   verbs:
   - list
   - patch

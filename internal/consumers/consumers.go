@@ -1,20 +1,16 @@
-// Package consumers knows which workloads use a Secret, and how a restart is written on them.
+// Package consumers knows what reads a key's Secret, how a restart is written on it, and how far it has come.
+// Only scan.go makes requests, through the Lister that it is given.
 package consumers
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
-	"coder-key-operator/internal/keyname"
+	"coder-key-operator/api/v1alpha1"
 )
 
-// Kind is a kind of workload, in apps/v1, that can be rolled.
+// Kind is the kind of a consumer.
 type Kind string
 
 // The kinds that are rolled.
@@ -22,94 +18,62 @@ const (
 	Deployment  Kind = "Deployment"
 	StatefulSet Kind = "StatefulSet"
 	DaemonSet   Kind = "DaemonSet"
+	Rollout     Kind = "Rollout"
 )
 
-// Kinds lists them.
+// Kinds lists those that every cluster has.
 var Kinds = []Kind{Deployment, StatefulSet, DaemonSet}
 
-// Workload is what a restart needs to know of a consumer.
-type Workload struct {
-	Kind            Kind
-	Namespace, Name string
-	ResourceVersion string
-	// Secrets are those that its pods use.
-	Secrets []string
-	// Annotations are those of its pod template.
-	Annotations map[string]string
-	// Manual is true if a changed template replaces no pod until a person acts.
-	Manual bool
+// Ref names a consumer within its namespace.
+type Ref struct {
+	Kind Kind
+	Name string
 }
 
-// Describe reduces a workload to a Workload.
-func Describe(kind Kind, object metav1.Object, template *corev1.PodTemplateSpec) Workload {
-	return Workload{
-		Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), ResourceVersion: object.GetResourceVersion(),
-		Secrets: secretsOf(&template.Spec), Annotations: template.Annotations,
-	}
-}
+func (r Ref) String() string { return string(r.Kind) + "/" + r.Name }
 
-// Uses reports whether the workload's pods use the named Secret.
-func (w Workload) Uses(secretName string) bool { return slices.Contains(w.Secrets, secretName) }
-
-func (w Workload) String() string { return string(w.Kind) + "/" + w.Name }
-
+// secretsOf names the Secrets from which a pod can read a key, each once.
 func secretsOf(pod *corev1.PodSpec) (names []string) {
 	for _, volume := range pod.Volumes {
-		if volume.Secret != nil {
-			names = append(names, volume.Secret.SecretName)
-		}
-		if volume.Projected != nil {
-			for _, source := range volume.Projected.Sources {
-				if source.Secret != nil {
-					names = append(names, source.Secret.Name)
-				}
-			}
-		}
+		names = append(names, secretsInVolume(volume)...)
 	}
 	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
-		for _, env := range container.Env {
-			if env.ValueFrom != nil && env.ValueFrom.SecretKeyRef != nil {
-				names = append(names, env.ValueFrom.SecretKeyRef.Name)
-			}
-		}
-		for _, source := range container.EnvFrom {
-			if source.SecretRef != nil {
-				names = append(names, source.SecretRef.Name)
+		names = append(names, secretsInEnv(container)...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func secretsInVolume(volume corev1.Volume) (names []string) {
+	if volume.Secret != nil && includesKey(volume.Secret.Items) {
+		names = append(names, volume.Secret.SecretName)
+	}
+	if volume.Projected != nil {
+		for _, source := range volume.Projected.Sources {
+			if source.Secret != nil && includesKey(source.Secret.Items) {
+				names = append(names, source.Secret.Name)
 			}
 		}
 	}
 	return names
 }
 
-// Restart is one round of restarts for one key.
-type Restart struct {
-	SecretName string
-	KeyName    string
-	// Again is true for the second round.
-	Again bool
+// includesKey reports whether a volume's items include the key. No items means all of the Secret.
+func includesKey(items []corev1.KeyToPath) bool {
+	isKey := func(item corev1.KeyToPath) bool { return item.Key == v1alpha1.KeyData }
+	return len(items) == 0 || slices.ContainsFunc(items, isKey)
 }
 
-const againSuffix = "/again"
-
-// Annotation is the pod-template annotation that rolls a workload. Each Secret has its own,
-// so that two objects with one consumer do not undo each other's.
-func (r Restart) Annotation() (name, value string) {
-	name, value = r.SecretName, r.KeyName
-	if len(name) > validation.LabelValueMaxLength {
-		sum := sha256.Sum256([]byte(name))
-		name = fmt.Sprintf("%.46s-%x", name, sum[:8])
+func secretsInEnv(container corev1.Container) (names []string) {
+	for _, env := range container.Env {
+		if from := env.ValueFrom; from != nil && from.SecretKeyRef != nil && from.SecretKeyRef.Key == v1alpha1.KeyData {
+			names = append(names, from.SecretKeyRef.Name)
+		}
 	}
-	if r.Again {
-		value += againSuffix
+	for _, source := range container.EnvFrom {
+		if source.SecretRef != nil {
+			names = append(names, source.SecretRef.Name)
+		}
 	}
-	return "restart.coder.com/" + name, value
-}
-
-// DoneFor reports whether a workload already carries this restart or a later one.
-func (r Restart) DoneFor(workload Workload) bool {
-	name, _ := r.Annotation()
-	keyName, again := strings.CutSuffix(workload.Annotations[name], againSuffix)
-	owner, serial, _ := keyname.Parse(r.KeyName)
-	carried, ours := owner.Serial(keyName)
-	return ours && (carried > serial || (carried == serial && (again || !r.Again)))
+	return names
 }

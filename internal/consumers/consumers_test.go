@@ -14,20 +14,20 @@ const prefix = "ck8s-0123456789abcdef0123456789abcdef-"
 
 func TestUses(t *testing.T) {
 	for pod, want := range map[string]bool{
-		"volumes: [{secret: {secretName: s}}]":                                         true,
-		"volumes: [{projected: {sources: [{configMap: {}}, {secret: {name: s}}]}}]":    true,
-		"containers: [{}, {env: [{}, {valueFrom: {secretKeyRef: {name: s}}}]}]":        true,
-		"containers: [{envFrom: [{secretRef: {name: s, optional: true}}]}]":            true,
-		"initContainers: [{envFrom: [{secretRef: {name: s}}]}]":                        true,
-		"volumes: [{name: s, secret: {secretName: s2}}, {configMap: {name: s}}]":       false,
-		"containers: [{env: [{value: s}, {valueFrom: {configMapKeyRef: {name: s}}}]}]": false,
-		"imagePullSecrets: [{name: s}]":                                                false,
+		"volumes: [{secret: {secretName: s}}]":                                            true,
+		"volumes: [{projected: {sources: [{configMap: {}}, {secret: {name: s}}]}}]":       true,
+		"containers: [{}, {env: [{}, {valueFrom: {secretKeyRef: {name: s, key: key}}}]}]": true,
+		"containers: [{envFrom: [{secretRef: {name: s, optional: true}}]}]":               true,
+		"initContainers: [{envFrom: [{secretRef: {name: s}}]}]":                           true,
+		"volumes: [{name: s, secret: {secretName: s2}}, {configMap: {name: s}}]":          false,
+		"containers: [{env: [{value: s}, {valueFrom: {configMapKeyRef: {name: s}}}]}]":    false,
+		"imagePullSecrets: [{name: s}]":                                                   false,
 	} {
 		var template corev1.PodTemplateSpec
 		if err := yaml.UnmarshalStrict([]byte(pod), &template.Spec); err != nil {
 			t.Fatal(err)
 		}
-		if got := Describe(Deployment, &metav1.ObjectMeta{}, &template).Uses("s"); got != want {
+		if got := describe(Deployment, &metav1.ObjectMeta{}, &template, 1).Uses("s"); got != want {
 			t.Errorf("%s: got %v", pod, got)
 		}
 	}

@@ -29,7 +29,7 @@ type Order struct {
 	// Round is 1, or 2 if a replaced key has outlasted its grace period.
 	Round int32
 	Scope Scope
-	// Known is status.consumers, so that a restart of the operator moves no timer.
+	// Known is status.consumers if that is about this round, so that a restart of the operator moves no timer.
 	Known []v1alpha1.CoderConsumer
 	// Rolled names, as Kind/name, the workloads that have had this round. None gets it twice.
 	Rolled []string
@@ -37,7 +37,8 @@ type Order struct {
 
 // Report is how far an Order has come. It does not change once it is made.
 type Report struct {
-	// Consumers are in order of kind and name. Under RollOlder, those that need no roll are left out.
+	// Consumers are in order of kind and name. Those that need no roll and have no old pod are left out.
+	// There are at most MaxConsumers.
 	Consumers []v1alpha1.CoderConsumer
 	// Since is when this process began on the round.
 	Since time.Time

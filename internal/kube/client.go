@@ -22,8 +22,6 @@ type Client struct {
 	// Labels go on all that the operator makes in its own namespace.
 	Labels map[string]string
 	*Events
-
-	scans scans
 }
 
 // IndexKeys lets the cache find the objects that want a Secret.

@@ -9,6 +9,8 @@ package kube
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create
 // +kubebuilder:rbac:groups=apps,resources=deployments;statefulsets;daemonsets,verbs=list;patch
+// +kubebuilder:rbac:groups=argoproj.io,resources=rollouts,verbs=list;patch
+// +kubebuilder:rbac:groups="",resources=pods,verbs=list
 
 // In its own namespace, for cleanup records and leader election:
 // +kubebuilder:rbac:namespace=coder-keys,groups="",resources=configmaps,verbs=list;watch;create;delete

@@ -2,120 +2,133 @@ package kube
 
 import (
 	"context"
-	"fmt"
-	"sync"
-	"time"
+	"encoding/json"
+	"errors"
+	"strings"
 
-	"golang.org/x/sync/singleflight"
-	"golang.org/x/time/rate"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/internal/consumers"
 )
 
-const (
-	// pageSize bounds the memory that a namespace of many workloads takes.
-	pageSize = 100
-	// Two lists of the same workloads are at least scanInterval apart, and further if they are long.
-	scanInterval    = 50 * time.Millisecond
-	restPerWorkload = 2 * time.Millisecond
-	maxScanInterval = 500 * time.Millisecond
-)
+// Pods and workloads are read a page at a time and never cached, so that memory does not grow with the cluster.
+const pageSize = 250
 
-// scans lets a burst of rotations share its lists of workloads.
-type scans struct {
-	waiting singleflight.Group
-	pace    sync.Map
-}
+var argo = schema.GroupVersion{Group: "argoproj.io", Version: "v1alpha1"}
 
-// scanPace runs the lists of one kind in one namespace in turn.
-type scanPace struct {
-	sync.Mutex
-	*rate.Limiter
-}
-
-// Workloads returns, from a list begun after the call, the workloads of one kind that use any Secret. They are not
-// cached, so that the operator's memory does not grow with the rest of the cluster.
-func (c *Client) Workloads(ctx context.Context, namespace string, kind consumers.Kind) ([]consumers.Workload, error) {
-	key := namespace + "/" + string(kind)
-	shared, err, _ := c.scans.waiting.Do(key, func() (any, error) {
-		stored, _ := c.scans.pace.LoadOrStore(key, &scanPace{Limiter: rate.NewLimiter(rate.Every(scanInterval), 1)})
-		pace, _ := stored.(*scanPace)
-		pace.Lock()
-		defer pace.Unlock()
-		if err := pace.Wait(ctx); err != nil {
-			return nil, err
+// each calls visit with every item of a list, which must start empty.
+func each[T runtime.Object](ctx context.Context, c *Client, namespace string, empty client.ObjectList, visit func(T)) error {
+	for next := ""; ; {
+		page, _ := empty.DeepCopyObject().(client.ObjectList)
+		err := c.Live.List(ctx, page, client.InNamespace(namespace), client.Limit(pageSize), client.Continue(next))
+		if err != nil {
+			return err
 		}
-		c.scans.waiting.Forget(key) // Whoever comes from now on needs the next list.
-		workloads, err := c.listWorkloads(ctx, namespace, kind)
-		pace.SetLimit(rate.Every(min(scanInterval+time.Duration(len(workloads))*restPerWorkload, maxScanInterval)))
-		return workloads, err
-	})
-	workloads, _ := shared.([]consumers.Workload)
+		err = meta.EachListItem(page, func(item runtime.Object) error {
+			typed, _ := item.(T)
+			visit(typed)
+			return nil
+		})
+		if next = page.GetContinue(); next == "" || err != nil {
+			return err
+		}
+	}
+}
+
+// EachPod calls visit with each pod of a namespace, or of all if it is empty.
+func (c *Client) EachPod(ctx context.Context, namespace string, visit func(*corev1.Pod)) error {
+	return each(ctx, c, namespace, &corev1.PodList{}, visit)
+}
+
+// Workloads lists the workloads of one kind that may read a key from any Secret.
+func (c *Client) Workloads(ctx context.Context, namespace string, kind consumers.Kind) ([]consumers.Workload, error) {
+	var workloads []consumers.Workload
+	keep := func(w consumers.Workload) {
+		if len(w.Secrets) > 0 || w.TemplateFrom != (consumers.Ref{}) {
+			workloads = append(workloads, w)
+		}
+	}
+	var err error
+	switch kind {
+	case consumers.Deployment:
+		err = each(ctx, c, namespace, &appsv1.DeploymentList{}, func(d *appsv1.Deployment) {
+			keep(consumers.OfDeployment(d))
+		})
+	case consumers.StatefulSet:
+		err = each(ctx, c, namespace, &appsv1.StatefulSetList{}, func(s *appsv1.StatefulSet) {
+			keep(consumers.OfStatefulSet(s))
+		})
+	case consumers.DaemonSet:
+		err = each(ctx, c, namespace, &appsv1.DaemonSetList{}, func(d *appsv1.DaemonSet) {
+			keep(consumers.OfDaemonSet(d))
+		})
+	case consumers.Rollout:
+		err = c.eachRollout(ctx, namespace, func(r *consumers.ArgoRollout) { keep(consumers.OfRollout(r)) })
+	}
 	return workloads, err
 }
 
-func (c *Client) listWorkloads(ctx context.Context, namespace string, kind consumers.Kind) ([]consumers.Workload, error) {
-	var workloads []consumers.Workload
-	for next := ""; ; {
-		page := newList(kind)
-		if err := c.Live.List(ctx, page, client.InNamespace(namespace), client.Limit(pageSize), client.Continue(next)); err != nil {
-			return nil, err
+func (c *Client) eachRollout(ctx context.Context, namespace string, visit func(*consumers.ArgoRollout)) error {
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(argo.WithKind("RolloutList"))
+	err := each(ctx, c, namespace, list, func(item *unstructured.Unstructured) {
+		// Argo's schema lets in what Go cannot decode. Such a Rollout costs only itself: its pods are still named.
+		var rollout consumers.ArgoRollout
+		if runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &rollout) == nil {
+			visit(&rollout)
 		}
-		if err := meta.EachListItem(page, func(item runtime.Object) error {
-			workload, err := describe(item)
-			if len(workload.Secrets) > 0 {
-				workloads = append(workloads, workload)
-			}
-			return err
-		}); err != nil {
-			return nil, err
-		}
-		if next = page.GetContinue(); next == "" {
-			return workloads, nil
-		}
-	}
-}
-
-func newList(kind consumers.Kind) client.ObjectList {
-	switch kind {
-	case consumers.StatefulSet:
-		return &appsv1.StatefulSetList{}
-	case consumers.DaemonSet:
-		return &appsv1.DaemonSetList{}
-	default:
-		return &appsv1.DeploymentList{}
-	}
-}
-
-func describe(item runtime.Object) (workload consumers.Workload, err error) {
-	switch w := item.(type) {
-	case *appsv1.Deployment:
-		workload = consumers.Describe(consumers.Deployment, w, &w.Spec.Template)
-		workload.Manual = w.Spec.Paused
-	case *appsv1.StatefulSet:
-		workload = consumers.Describe(consumers.StatefulSet, w, &w.Spec.Template)
-		workload.Manual = w.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType
-	case *appsv1.DaemonSet:
-		workload = consumers.Describe(consumers.DaemonSet, w, &w.Spec.Template)
-		workload.Manual = w.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType
-	default:
-		err = fmt.Errorf("%T is not a workload", item)
-	}
-	return workload, err
-}
-
-// AnnotateWorkload sets one pod-template annotation, if the workload is still as it was listed.
-func (c *Client) AnnotateWorkload(ctx context.Context, workload consumers.Workload, name, value string) error {
-	type object = map[string]any
-	target := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: workload.Namespace, Name: workload.Name}}
-	target.SetGroupVersionKind(appsv1.SchemeGroupVersion.WithKind(string(workload.Kind)))
-	return c.mergePatch(ctx, target, object{
-		"metadata": object{"resourceVersion": workload.ResourceVersion},
-		"spec":     object{"template": object{"metadata": object{"annotations": object{name: value}}}},
 	})
+	if meta.IsNoMatchError(err) {
+		return nil
+	}
+	return client.IgnoreNotFound(err)
 }
+
+// AnnotateWorkload sets one pod-template annotation, if that one is still as it was listed. So a workload that others
+// keep changing is rolled, and a paused former leader cannot put an older key's annotation back.
+func (c *Client) AnnotateWorkload(ctx context.Context, workload consumers.Workload, name, value string) error {
+	type operation struct {
+		Op    string `json:"op"`
+		Path  string `json:"path"`
+		Value any    `json:"value"`
+	}
+	// A test for null passes if there is no such member.
+	test := operation{"test", "/spec/template/metadata/annotations", nil}
+	add := operation{"add", test.Path, map[string]string{name: value}}
+	if workload.Annotations != nil {
+		test.Path += "/" + strings.ReplaceAll(name, "/", "~1")
+		add.Path, add.Value = test.Path, value
+	}
+	if listed, ok := workload.Annotations[name]; ok {
+		test.Value = listed
+	}
+	patch, err := json.Marshal([]operation{test, add})
+	if err != nil {
+		return err
+	}
+
+	target := &metav1.PartialObjectMetadata{}
+	target.Namespace, target.Name = workload.Namespace, workload.Name
+	version := appsv1.SchemeGroupVersion
+	if workload.Kind == consumers.Rollout {
+		version = argo
+	}
+	target.SetGroupVersionKind(version.WithKind(string(workload.Kind)))
+	err = c.Live.Patch(ctx, target, client.RawPatch(types.JSONPatchType, patch))
+	// Only these words tell a patch that does not apply from one that an admission policy refuses.
+	if apierrors.IsInvalid(err) && strings.HasPrefix(err.Error(), "the server rejected our request") {
+		return apierrors.NewConflict(schema.GroupResource{Resource: string(workload.Kind)}, workload.Name, errChanged)
+	}
+	return err
+}
+
+var errChanged = errors.New("its restart annotation has changed")

@@ -20,6 +20,7 @@ const (
 	KeyLists       Name = "keylist"
 	CleanupRecords Name = "cleanup"
 	Rollouts       Name = "rollout"
+	Patches        Name = "patch"
 )
 
 // Loop is a reconciler with its watches. It starts no goroutine and no timer of its own.

@@ -2,12 +2,15 @@ package simulation
 
 import (
 	"maps"
+	"reflect"
 	"slices"
+	"strconv"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/test/fake/codersim"
 	"coder-key-operator/test/fake/memkube"
 )
@@ -20,6 +23,9 @@ type pod struct {
 	// running stays until starting is ready, as under maxUnavailable 0.
 	running, starting *codersim.Gateway
 	generation        int64
+	// runningPod and startingPod name their Pod objects, if they have any, and started counts those.
+	runningPod, startingPod string
+	started                 int
 }
 
 // runKubernetes reports whether it changed an object.
@@ -41,24 +47,57 @@ func (w *world) addConsumer(workload, secret string) {
 }
 
 func (w *world) runPod(name string, p *pod) {
-	value, generation := w.value(p.secret, v1alpha1.KeyData), w.api.Get(memkube.Workloads, named(name)).GetGeneration()
+	workload := memkube.As[*appsv1.Deployment](w.api.Get(memkube.Workloads, named(name)))
 	if p.running != nil && p.running.Exited() {
+		w.remove(memkube.Pods, p.runningPod)
 		p.running = nil
 	}
-	if p.starting != nil && (p.starting.Exited() || generation != p.generation) {
+	if p.starting != nil && (p.starting.Exited() || workload.Generation != p.generation) {
+		w.remove(memkube.Pods, p.startingPod)
 		p.starting.Stop(0)
 		p.starting, p.generation = nil, 0
 	}
+	needsPod := p.starting == nil && (p.running == nil || workload.Generation != p.generation)
+	blocked := needsPod && w.troubles[podsCannotStart]
 	// A pod with no working key would only crash, and come back until it has one.
-	if key := w.keysByValue[value]; key != nil && key.alive && p.starting == nil && (p.running == nil || generation != p.generation) {
-		p.starting, p.generation = key.coder.StartGateway(value), generation
+	if key := w.heldBy(p.secret); needsPod && !blocked && key != nil && key.alive {
+		p.started++
+		p.starting, p.generation = key.coder.StartGateway(key.Secret), workload.Generation
+		p.startingPod = name + "-" + strconv.Itoa(p.started)
+		w.create(newPod(p.startingPod, workload, w.now))
 	}
 	if p.starting != nil && p.starting.Ready() {
+		edit(w, memkube.As[*corev1.Pod](w.api.Get(memkube.Pods, named(p.startingPod))), func(pod *corev1.Pod) {
+			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+		})
 		if p.running != nil {
+			w.remove(memkube.Pods, p.runningPod)
 			p.running.Stop(0)
 		}
-		p.running, p.starting = p.starting, nil
+		p.running, p.runningPod, p.starting = p.starting, p.startingPod, nil
 	}
+	if status := p.statusOf(workload, blocked); !reflect.DeepEqual(status, workload.Status) {
+		edit(w, workload, func(d *appsv1.Deployment) { d.Status = status })
+	}
+}
+
+func (p *pod) statusOf(workload *appsv1.Deployment, blocked bool) appsv1.DeploymentStatus {
+	status := appsv1.DeploymentStatus{ObservedGeneration: workload.Generation}
+	if p.running != nil {
+		status.Replicas, status.ReadyReplicas = 1, 1
+	}
+	if p.starting != nil {
+		status.Replicas++
+	}
+	if status.Replicas > 0 && p.generation == workload.Generation {
+		status.UpdatedReplicas = 1
+	}
+	if blocked {
+		status.Conditions = []appsv1.DeploymentCondition{
+			{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue, Message: "exceeded quota"},
+		}
+	}
+	return status
 }
 
 // inUse reports whether a gateway is connected with a key.
@@ -80,6 +119,20 @@ func (w *world) gatewaysOn(key *keyFacts) (gateways []*codersim.Gateway) {
 
 func newWorkload(name, secretName string) *appsv1.Deployment {
 	workload := &appsv1.Deployment{ObjectMeta: objectMeta(name)}
-	workload.Spec.Template.Spec.Volumes = []corev1.Volume{{Name: "key", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: secretName}}}}
+	source := corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: secretName}}
+	workload.Spec.Template.Spec.Volumes = []corev1.Volume{{Name: "key", VolumeSource: source}}
 	return workload
+}
+
+// newPod returns a pod of a workload's latest template, which has just read its key.
+func newPod(name string, workload *appsv1.Deployment, now time.Time) *corev1.Pod {
+	pod := &corev1.Pod{ObjectMeta: objectMeta(name), Spec: workload.Spec.Template.Spec}
+	pod.Annotations = workload.Spec.Template.Annotations
+	pod.Labels = map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: "hash"}
+	pod.OwnerReferences = []metav1.OwnerReference{
+		{Kind: "ReplicaSet", Name: workload.Name + "-hash", Controller: new(true)},
+	}
+	running := &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(now.Truncate(time.Second))}
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Running: running}}}
+	return pod
 }

@@ -344,6 +344,12 @@ spec:
                   description: CoderConsumer is a workload, or the owner of other
                     pods, that reads the key.
                   properties:
+                    failingSince:
+                      description: FailingSince is when the rollout was first seen
+                        to report the failure that it has now. A minute later it is
+                        Stuck.
+                      format: date-time
+                      type: string
                     kind:
                       description: Kind is Deployment, StatefulSet, DaemonSet or Rollout.
                         For other pods it is their owner's kind, or Pod.

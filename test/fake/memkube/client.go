@@ -5,15 +5,12 @@ import (
 	"reflect"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/internal/consumers"
 )
 
 // Verb says what a call does.
@@ -115,20 +112,6 @@ func (c *Client) Secret(_ context.Context, name types.NamespacedName) (*corev1.S
 	return read[*corev1.Secret](c, Secrets, name)
 }
 
-// Workloads lists live.
-func (c *Client) Workloads(_ context.Context, namespace string, kind consumers.Kind) (workloads []consumers.Workload, err error) {
-	err = c.Around(Call{Verb: Read, Kind: Workloads, Name: types.NamespacedName{Namespace: namespace, Name: string(kind)}}, func() error {
-		for _, object := range c.API.List(Workloads, namespace) {
-			workload := consumers.Describe(consumers.Deployment, object, &As[*appsv1.Deployment](object).Spec.Template)
-			if kind == workload.Kind && len(workload.Secrets) > 0 {
-				workloads = append(workloads, workload)
-			}
-		}
-		return nil
-	})
-	return workloads, err
-}
-
 // write sends a copy of an object, and on success updates the object from the answer.
 func (c *Client) write(verb Verb, object client.Object, apply func(sent client.Object) (client.Object, error)) error {
 	sent := Clone(object)
@@ -189,16 +172,6 @@ func (c *Client) CreateRecord(_ context.Context, record *corev1.ConfigMap) error
 // DeleteRecord deletes by UID.
 func (c *Client) DeleteRecord(_ context.Context, record *corev1.ConfigMap) error {
 	return c.write(Remove, record, func(sent client.Object) (client.Object, error) { return nil, c.API.Delete(sent) })
-}
-
-// AnnotateWorkload sets one pod-template annotation.
-func (c *Client) AnnotateWorkload(_ context.Context, workload consumers.Workload, name, value string) error {
-	target := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: workload.Namespace, Name: workload.Name, ResourceVersion: workload.ResourceVersion}}
-	return c.write(Write, target, func(sent client.Object) (client.Object, error) {
-		return c.patch(sent, func(stored client.Object) {
-			metav1.SetMetaDataAnnotation(&As[*appsv1.Deployment](stored).Spec.Template.ObjectMeta, name, value)
-		})
-	})
 }
 
 // Event passes an Event on.

@@ -22,11 +22,12 @@ const (
 	Secrets
 	Records
 	Workloads
+	Pods
 	kinds
 )
 
 func (k Kind) String() string {
-	return [...]string{"key", "control plane", "Secret", "record", "workload"}[k]
+	return [...]string{"key", "control plane", "Secret", "record", "workload", "pod"}[k]
 }
 
 func (k Kind) resource() schema.GroupResource { return schema.GroupResource{Resource: k.String()} }
@@ -44,6 +45,8 @@ func KindOf(object client.Object) Kind {
 		return Records
 	case *appsv1.Deployment:
 		return Workloads
+	case *corev1.Pod:
+		return Pods
 	}
 	panic(fmt.Sprintf("memkube does not hold %T", object))
 }
