@@ -95,7 +95,7 @@ func (s *session) handoverGoal(newSerial int64) keyGoal {
 		case !state.observed:
 			return false, nil
 		case state.ready:
-			return consumersAreHandled(key), nil
+			return isRollSent(key), nil
 		default:
 			return false, s.issueIsStopped(key)
 		}
@@ -118,7 +118,7 @@ func (s *session) checkCanIssue(key *v1alpha1.CoderAIGatewayKey, planes []v1alph
 	switch {
 	case key.DeletionTimestamp != nil:
 		return fmt.Errorf("%s is being deleted, and would take the Secret with it; adopt again once it is gone", key.Name)
-	case len(liftedStalls(key.Status)) > 0:
+	case hasSafetyStop(key.Status):
 		return failf(exitAttention, "nothing was changed, because no key would be issued (%s)", keyState(key))
 	case i < 0:
 		return s.noControlPlane(name)
@@ -181,14 +181,4 @@ func (s *session) reportHandedOver(old *v1alpha1.CoderAIGatewayKeyHandedOver) {
 		s.printf("The old key %s is yours to delete, once the gateways' old pods are gone and nothing else uses it:", old.Name)
 		s.printf("  %s", deleteInCoder(old.Name))
 	}
-}
-
-// handedOverAdvice reminds of the key that adopt left to a person, if any. Status does not say whether they have deleted it.
-func handedOverAdvice(key *v1alpha1.CoderAIGatewayKey) string {
-	old := key.Status.HandedOverKey
-	if old == nil || old.Name == "" {
-		return ""
-	}
-	return fmt.Sprintf("The key from before the adoption is not the operator's to revoke; "+
-		"once no gateway needs it, delete it in Coder if it still exists: %s.", deleteInCoder(old.Name))
 }

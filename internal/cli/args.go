@@ -56,7 +56,8 @@ func noArgs(cmd *cobra.Command, args []string) error {
 
 func oneName(cmd *cobra.Command, args []string) error {
 	if len(args) != 1 {
-		return cmp.Or(checkDetachedValue(args), failf(exitUsage, "%s takes one NAME, that of a %s", cmd.Name(), v1alpha1.KindKey))
+		return cmp.Or(checkDetachedValue(args),
+			failf(exitUsage, "%s takes one NAME, that of a %s", cmd.Name(), v1alpha1.KindKey))
 	}
 	return checkName("NAME", nameIn(args))
 }
@@ -73,7 +74,8 @@ func nameIn(args []string) string {
 	if len(args) == 0 {
 		return ""
 	}
-	return regexp.MustCompile(`(?i)^(coderai)?gatewaykeys?(\.coder\.com)?/`).ReplaceAllString(strings.TrimSpace(args[0]), "")
+	kind := regexp.MustCompile(`(?i)^(coderai)?gatewaykeys?(\.coder\.com)?/`)
+	return kind.ReplaceAllString(strings.TrimSpace(args[0]), "")
 }
 
 func checkName(what, name string) error {
@@ -87,7 +89,8 @@ func checkName(what, name string) error {
 // checkNamespace permits the empty name, which stands for the default.
 func checkNamespace(flag, name string) error {
 	if name != "" && len(validation.IsDNS1123Label(name)) > 0 {
-		return failf(exitUsage, "%s must be a namespace: up to 63 lower-case letters, digits and '-', starting and ending with a letter or digit", flag)
+		return failf(exitUsage, "%s must be a namespace: up to 63 lower-case letters, digits and '-', "+
+			"starting and ending with a letter or digit", flag)
 	}
 	return nil
 }
@@ -167,7 +170,9 @@ func (s *session) pluginCompletionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "completion",
 		Short: "Say how to set up completion for the plugin",
-		Args:  cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs), ValidArgs: []string{"bash", "fish", "powershell", "zsh"},
+		Args:  cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
+
+		ValidArgs: []string{"bash", "fish", "powershell", "zsh"},
 		Run: func(*cobra.Command, []string) {
 			s.printf("# kubectl's own completion covers this plugin, once this link is on the PATH:")
 			s.printf(`#   ln -s %s "$(dirname "$(command -v %[1]s)")/%s"`, pluginFile, completerFile)

@@ -222,6 +222,14 @@ func (s *session) summarize(a action, jobs []*job, unreadable []unreadable) erro
 	return err
 }
 
+// subject is what a warning or a consequence calls an object, so that in bulk many objects share the sentence.
+func (s *session) subject(object client.Object) string {
+	if s.bulk() {
+		return "each"
+	}
+	return object.GetName()
+}
+
 // nameOf names an object as briefly as the command's scope allows.
 func (s *session) nameOf(object client.Object) string {
 	return s.qualified(client.ObjectKeyFromObject(object))

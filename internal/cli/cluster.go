@@ -149,11 +149,11 @@ type listing[T any] struct {
 // unreadable is a stored object with a value that its Go type cannot hold.
 type unreadable struct {
 	client.ObjectKey
-	cause error
+	fields string
 }
 
 func (u unreadable) Error() string {
-	return fmt.Sprintf("it cannot be read (%v); mend it with kubectl edit", u.cause)
+	return fmt.Sprintf("it has a value that cannot be read, in %s; mend that with kubectl edit", u.fields)
 }
 
 // listKeys lists the key objects in the session's namespace, or in all, that match a label selector.
@@ -202,7 +202,7 @@ func decodeEach[T any](body []byte) (found listing[T], err error) {
 		} else {
 			var named metav1.PartialObjectMetadata
 			_ = kubejson.Unmarshal(part, &named) // The API server has decoded the metadata itself.
-			found.unreadable = append(found.unreadable, unreadable{client.ObjectKeyFromObject(&named), err})
+			found.unreadable = append(found.unreadable, unreadable{client.ObjectKeyFromObject(&named), err.Error()})
 		}
 	}
 	return found, nil

@@ -30,7 +30,8 @@ func TestNoCellCanBreakOutOfItsTable(t *testing.T) {
 		for _, cell := range []string{string([]byte{byte(code)}), string(rune(code))} {
 			var out strings.Builder
 			(&console{out: &out}).table([][]string{{cell, "end"}})
-			if line, ok := strings.CutSuffix(out.String(), "   end\n"); !ok || strings.ContainsFunc(line, unicode.IsControl) || !utf8.ValidString(line) {
+			line, ok := strings.CutSuffix(out.String(), "   end\n")
+			if !ok || strings.ContainsFunc(line, unicode.IsControl) || !utf8.ValidString(line) {
 				t.Errorf("%q was printed as %q", cell, out.String())
 			}
 		}
@@ -38,7 +39,8 @@ func TestNoCellCanBreakOutOfItsTable(t *testing.T) {
 }
 
 func TestAShellReadsAQuotedWordBack(t *testing.T) {
-	for _, word := range []string{"plain-1.2", "", "two words", "it's", "$(echo x)", "`echo x`", "a;b", "*", "~", "line\n"} {
+	words := []string{"plain-1.2", "", "two words", "it's", "$(echo x)", "`echo x`", "a;b", "*", "~", "line\n"}
+	for _, word := range words {
 		out, err := exec.CommandContext(t.Context(), "sh", "-c", "printf '[%s]' "+shellWord(word)).Output()
 		if err != nil || string(out) != "["+word+"]" {
 			t.Errorf("%q came back as %q, %v", word, out, err)

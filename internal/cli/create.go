@@ -17,6 +17,7 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/lifecycle"
+	"coder-key-operator/internal/presence"
 )
 
 // The values of --dry-run, as kubectl has them.
@@ -38,7 +39,7 @@ If the Secret exists already, use adopt.`,
 		Args: oneName,
 	}
 	spec, dryRun := s.addSpecFlags(cmd), dryRunNone
-	addChoiceFlag(cmd, &dryRun, "dry-run", "", "Only print the manifest; with server, have the cluster validate it first",
+	addChoiceFlag(cmd, &dryRun, "dry-run", "", "Only print the manifest; with server, validate it first",
 		dryRunNone, dryRunClient, dryRunServer)
 	cmd.Flag("dry-run").NoOptDefVal = dryRunClient
 	s.addWaitFlags(cmd)
@@ -59,8 +60,13 @@ func (s *session) create(ctx context.Context, key *v1alpha1.CoderAIGatewayKey) e
 		return err
 	}
 	// Without the right to read the control plane, the object's condition will tell.
-	if _, err := s.getControlPlane(ctx, key.Spec.ControlPlaneRef.Name); err != nil && !apierrors.IsForbidden(err) {
+	plane, err := s.getControlPlane(ctx, key.Spec.ControlPlaneRef.Name)
+	if err != nil && !apierrors.IsForbidden(err) {
 		return err
+	}
+	// The finalizer saves the operator a write. With no operator to take it off, it would only block a deletion.
+	if s.findOperators(ctx, []*controlPlane{plane}).For(s.namespace).State == presence.Alive {
+		key.Finalizers = []string{v1alpha1.KeyFinalizer}
 	}
 	if err := s.store(ctx, key); err != nil {
 		return err
@@ -82,7 +88,8 @@ func (s *session) store(ctx context.Context, key *v1alpha1.CoderAIGatewayKey) er
 	return nil
 }
 
-// blameFlags makes it a usage error that the CRD refuses a new object's spec. An admission policy's refusal names no field.
+// blameFlags makes it a usage error that the CRD refuses a new object's spec.
+// An admission policy's refusal names no field.
 func blameFlags(err error) error {
 	inSpec := func(cause metav1.StatusCause) bool { return strings.HasPrefix(cause.Field, "spec") }
 	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsInvalid(err) {
@@ -124,16 +131,21 @@ func (s *session) addSpecFlags(cmd *cobra.Command) *specFlags {
 	f, flags := &specFlags{}, cmd.Flags()
 	rotation := &f.spec.Rotation
 	flags.StringVar(&f.spec.SecretName, secretNameFlag, "", "The Secret that holds the key (default NAME)")
-	flags.StringVar(&f.spec.ControlPlaneRef.Name, "control-plane", defaultControlPlane, "The control plane that issues the keys")
+	flags.StringVar(&f.spec.ControlPlaneRef.Name, "control-plane", defaultControlPlane,
+		"The control plane that issues the keys")
 	completeFlag(cmd, "control-plane", s.completeNames(&v1alpha1.CoderControlPlaneList{}))
-	flags.Var(seconds{&rotation.IntervalSeconds}, "interval", "Time between rotations, or 0 for no schedule (default 30d)")
-	flags.Var(seconds{&rotation.GracePeriodSeconds}, "grace-period", "How long a replaced key stays valid at least (default 1h)")
-	flags.Var(seconds{&rotation.ConsumerWaitSeconds}, "consumer-wait", "How much longer it stays valid while in use (default 1d)")
+	flags.Var(seconds{&rotation.IntervalSeconds}, "interval", "Time between rotations, or 0 for none (default 30d)")
+	flags.Var(seconds{&rotation.GracePeriodSeconds}, "grace-period",
+		"How long a replaced key stays valid at least (default 1h)")
+	flags.Var(seconds{&rotation.ConsumerWaitSeconds}, "consumer-wait",
+		"How much longer it stays valid while in use (default 1d)")
 	flags.StringVar(&f.window.Schedule, "window", "", "A cron line that says when scheduled rotations may start")
-	flags.StringVar(&f.window.TimeZone, "window-time-zone", "", "The window's time zone, such as Europe/Berlin (default UTC)")
+	flags.StringVar(&f.window.TimeZone, "window-time-zone", "", "The window's zone, as in Europe/Berlin (default UTC)")
 	flags.Var(seconds{&f.windowSeconds}, "window-duration", "How long the window stays open (default 1h)")
-	flags.BoolVar(&f.restartConsumers, "restart-consumers", true, "Roll the workloads that use the Secret when its key is replaced")
-	addChoiceFlag(cmd, &f.spec.DeletionPolicy, "deletion-policy", "", "What deleting the object does to its current key (default Revoke)",
+	flags.BoolVar(&f.restartConsumers, "restart-consumers", true,
+		"Roll the workloads that use the Secret when its key is replaced")
+	addChoiceFlag(cmd, &f.spec.DeletionPolicy, "deletion-policy", "",
+		"What deleting the object does to its current key (default Revoke)",
 		string(v1alpha1.DeletionPolicyRevoke), string(v1alpha1.DeletionPolicyRetain))
 	return f
 }
@@ -141,7 +153,8 @@ func (s *session) addSpecFlags(cmd *cobra.Command) *specFlags {
 func (f *specFlags) manifest(name string) (*v1alpha1.CoderAIGatewayKey, error) {
 	spec, window := f.spec, f.window
 	spec.SecretName = cmp.Or(spec.SecretName, name)
-	if err := cmp.Or(checkName("--secret-name", spec.SecretName), checkName("--control-plane", spec.ControlPlaneRef.Name)); err != nil {
+	err := cmp.Or(checkName("--secret-name", spec.SecretName), checkName("--control-plane", spec.ControlPlaneRef.Name))
+	if err != nil {
 		return nil, err
 	}
 	if !f.restartConsumers {

@@ -1,121 +1,122 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"sync"
+	"strings"
 	"time"
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/presence"
 )
 
 // description is a key object with what status NAME adds to it. Its JSON is a superset of the object's.
 type description struct {
-	*v1alpha1.CoderAIGatewayKey
+	*keyObject
 	// Consumers, as Kind/name, is nil if they could not be listed.
-	Consumers []string `json:"consumers"`
-	Timeline  []moment `json:"timeline"`
-	NextStep  string   `json:"nextStep"`
+	Consumers []string        `json:"consumers"`
+	Operator  presence.Answer `json:"operator"`
+	Timeline  []moment        `json:"timeline"`
+	Findings  []finding       `json:"findings"`
+	NextStep  string          `json:"nextStep"`
+
+	plane *controlPlane // nil if it could not be read
 }
 
-// moment is something that happened to a key, or is due to.
-type moment struct {
-	Time  time.Time `json:"time"`
-	Key   string    `json:"key,omitempty"`
-	Event string    `json:"event"`
-}
-
-func (s *session) describe(ctx context.Context, name string) error {
-	key, err := s.getKey(ctx, name)
+func (s *session) describe(ctx context.Context, key *keyObject, around surroundings) error {
+	workloads, err := s.consumerNames(ctx, key)
 	if err != nil {
+		s.warnf("the consumers are not known in full: %v", err)
+	}
+	d := s.descriptionOf(key, around, workloads)
+	if s.format == "" {
+		s.printDescription(d)
+	}
+	s.printable(key)
+	if err := s.data(d); err != nil {
 		return err
 	}
-	var plane v1alpha1.CoderControlPlane
-	var planeErr error
-	var reads sync.WaitGroup
-	reads.Go(func() { planeErr = s.get(ctx, key.Spec.ControlPlaneRef.Name, &plane) })
-	consumers := s.consumerNames(ctx, key)
-	reads.Wait()
-
-	d := description{key, consumers, timeline(key), s.nextStep(key, consumers)}
-	if s.format == "" {
-		s.printDescription(d, s.controlPlaneLine(&plane, planeErr))
-	} else {
-		s.printable(key)
-		if err := s.data(d); err != nil {
-			return err
-		}
-	}
-	if keyState(key).needsAttention() {
+	if slices.ContainsFunc(d.Findings, isUrgent) {
 		return errFindings
 	}
 	return nil
 }
 
-func (s *session) consumerNames(ctx context.Context, key *v1alpha1.CoderAIGatewayKey) []string {
-	workloads, err := s.consumersOf(ctx, key)
-	if err != nil {
-		s.warnf("the consumers are not known: %v", err)
-		return nil
+// descriptionOf takes the workloads that read the Secret now, or nil if they are not known.
+func (s *session) descriptionOf(key *keyObject, around surroundings, workloads []string) description {
+	operator := around.operators.For(key.Namespace)
+	d := description{keyObject: key, Operator: operator, Timeline: timeline(key), plane: around.byName[planeOf(key)]}
+	if workloads != nil {
+		// Only the operator has looked at pods, and only during the latest rollout.
+		d.Consumers = append([]string{}, distinct(append(namesOf(key.Status.Consumers), workloads...))...)
 	}
-	names := []string{}
-	for _, workload := range workloads {
-		names = append(names, workload.String())
+	d.Findings = append([]finding{}, urgentFirst(
+		s.operatorFindings(operator), s.keyFindings(key, operator), s.planeFindingsFor(planeOf(key), around))...)
+	if len(d.Findings) == 0 && d.Consumers != nil && len(d.Consumers) == 0 {
+		d.Findings = found("NoConsumer", false, "No workload uses the Secret yet. "+
+			"Give the gateway's Helm chart aigateway.keySecret.name=%s.", key.Spec.SecretName)
 	}
-	return names
+	steps := make([]string, len(d.Findings))
+	for i, f := range d.Findings {
+		steps[i] = f.Text
+	}
+	d.NextStep = cmp.Or(strings.Join(steps, " "), "None.")
+	return d
 }
 
-func (s *session) printDescription(d description, controlPlane string) {
-	state, consumers := keyState(d.CoderAIGatewayKey), "unknown"
-	if d.Consumers != nil {
-		consumers = listOrNone(d.Consumers)
-	}
-	if !d.Spec.RestartsConsumers() {
-		consumers += " (restartConsumers is off)"
-	}
-	s.table([][]string{
-		{"Name:", d.Namespace + "/" + d.Name},
-		{"Ready:", string(readiness(state))},
-		{"State:", state.String()},
-		{"Secret:", d.Spec.SecretName},
-		{"Consumers:", consumers},
-		{"Rotation:", schedule(d.Spec)},
-		{"Control plane:", controlPlane},
-	})
-	if len(d.Timeline) > 0 {
-		rows := [][]string{{"TIME", "WHEN", "KEY", "EVENT"}}
-		for _, m := range d.Timeline {
-			rows = append(rows, []string{condition.Time(m.Time), relative(m.Time, s.now()), m.Key, m.Event})
-		}
-		s.printf("")
-		s.table(rows)
-	}
+func (s *session) printDescription(d description) {
+	field := func(t tone, name, value string) { s.paragraph(t, fmt.Sprintf("%-11s", name+":"), "%s", value) }
+	field(plain, "Name", d.Namespace+"/"+d.Name)
+	t, state := d.stateLine()
+	field(t, "State", state)
+	field(plain, "Secret", d.Spec.SecretName)
+	field(plain, "Rotation", rotationLine(d.Spec))
+	field(plain, "Coder", s.controlPlaneLine(d))
+	field(toneIf(d.Operator.State != presence.Alive, urgent), "Operator", operatorLine(d.Operator))
+	s.printKeys(d)
+	s.printConsumers(d)
 	s.printf("")
-	s.printf("Next step: %s", d.NextStep)
+	if len(d.Findings) == 0 {
+		s.paragraph(good, "Next step: ", "%s", d.NextStep)
+	}
+	label := "Next step: "
+	for _, f := range d.Findings {
+		s.paragraph(f.tone(), label, "%s", f.Text)
+		label = "Also:      "
+	}
 }
 
-func (s *session) controlPlaneLine(plane *v1alpha1.CoderControlPlane, err error) string {
-	if err != nil {
-		return hideCredentials(err.Error())
+// stateLine has the operator's message only if no finding could contradict it.
+func (d description) stateLine() (tone, string) {
+	state := keyState(d.keyObject)
+	if !slices.ContainsFunc(d.Findings, isUrgent) {
+		if state.Settled() && state.observed && isRolloutOver(d.keyObject) {
+			return plain, state.String()
+		}
+		return caution, cmp.Or(string(state.Reason), state.String())
 	}
-	if state := controlPlaneState(plane); !state.healthy() {
-		return fmt.Sprintf("%s (%s)", plane.Name, state)
+	secret := "the Secret holds a working key"
+	switch {
+	case !state.ready:
+		secret = "not Ready"
+	case d.Operator.State != presence.Alive:
+		secret = "it was Ready when the operator last looked"
+	case revokesCurrentKey(d.keyObject):
+		secret = "the key in the Secret is to be revoked"
 	}
-	line := fmt.Sprintf("%s, %s as %s", plane.Name, plane.Status.URL, plane.Status.Username)
-	if expiry := plane.Status.TokenExpiryTime; expiry != nil && !plane.Spec.RenewsToken() {
-		line += ", token expires " + relative(expiry.Time, s.now())
-	}
-	return line
+	return urgent, fmt.Sprintf("A person is needed (%s); %s", d.Findings[0].Kind, secret)
 }
 
-func schedule(spec v1alpha1.CoderAIGatewayKeySpec) string {
+func rotationLine(spec v1alpha1.CoderAIGatewayKeySpec) string {
 	text := "on request only"
 	if interval := spec.Rotation.Interval(); interval > 0 {
 		text = "every " + span(interval)
 		if window := spec.Rotation.Window; window != nil {
-			text += fmt.Sprintf(", within %s of %q (%s)", span(time.Duration(window.DurationSeconds)*time.Second), window.Schedule, window.TimeZone)
+			text += fmt.Sprintf(", within %s of %q (%s)",
+				span(time.Duration(window.DurationSeconds)*time.Second), window.Schedule, window.TimeZone)
 		}
 	}
 	if spec.Suspend {
@@ -124,49 +125,101 @@ func schedule(spec v1alpha1.CoderAIGatewayKeySpec) string {
 	return text
 }
 
-// timeline returns what status records of each key, and every deadline, in order of time.
-func timeline(key *v1alpha1.CoderAIGatewayKey) []moment {
-	status, rotation, moments := key.Status, key.Spec.Rotation, []moment{}
-	add := func(at time.Time, name, event string) { moments = append(moments, moment{at.UTC(), name, event}) }
-	due := func(at time.Time, name, event string) {
-		if key.Spec.Suspend {
-			event += " (held by suspend)"
-		}
-		add(at, name, event)
+func (s *session) controlPlaneLine(d description) string {
+	line := "control plane " + d.Spec.ControlPlaneRef.Name
+	if d.plane == nil {
+		return line
 	}
-	doomed := doomedKeys(key)
-	for _, old := range status.RetiringKeys {
-		if doomed.has(old.CoderAIGatewayKeyIdentity) {
-			add(old.ReplacedAt.Time, old.Name, "replaced, and to be deleted at once")
-			continue
-		}
-		add(old.ReplacedAt.Time, old.Name, "replaced, and still valid")
-		if graceEnd, deadline := rotation.GraceEnd(old), rotation.Deadline(old); deadline.After(graceEnd) {
-			due(graceEnd, old.Name, "grace period ends; deleted as soon as it is unused")
-		}
-		due(rotation.Deadline(old), old.Name, "deadline; deleted even if it is in use")
+	status := d.plane.Status
+	if status.URL != "" {
+		line = status.URL + ", through " + line
 	}
-	if current := status.CurrentKey; current != nil {
-		event := "issued; in the Secret"
-		if current.Revoked {
-			event = "issued; in the Secret, but since deleted in Coder"
-		} else if doomed.has(current.CoderAIGatewayKeyIdentity) {
-			event = "issued; in the Secret, and to be deleted at once"
+	if source := d.plane.Spec.SharedFrom; source != nil {
+		line += fmt.Sprintf(", shared from %s/%s", source.Namespace, source.Name)
+	} else if status.Username != "" {
+		line += " as " + status.Username
+	}
+	if expiry := status.TokenExpiryTime; expiry != nil && !d.plane.Spec.RenewsToken() {
+		line += "; token expiry " + relative(expiry.Time, s.now())
+	}
+	return line
+}
+
+// printKeys shows each key, the newest first, with its part of the timeline.
+func (s *session) printKeys(d description) {
+	show := func(t tone, name, heading string) {
+		s.printf("")
+		s.paragraph(t, "", "%s", heading)
+		for _, m := range d.Timeline {
+			if m.Key == name {
+				label := fmt.Sprintf("  %s  %-9s  ", condition.Time(m.Time), relative(m.Time, s.now()))
+				s.paragraph(plain, label, "%s", m.Event)
+			}
 		}
-		add(current.IssuedAt.Time, current.Name, event)
-		if at := nextRotation(key); at != nil {
-			due(at.Time, current.Name, "scheduled rotation")
-		}
+	}
+	status := d.Status
+	if slices.ContainsFunc(d.Timeline, func(m moment) bool { return m.Key == "" }) {
+		show(plain, "", "The object:")
 	}
 	if pending := status.PendingKey; pending != nil {
-		add(pending.CreateAttemptTime.Time, pending.Name, "requested from Coder")
+		show(plain, pending.Name, "Pending key "+pending.Name)
 	}
-	if status.Retry != nil && key.DeletionTimestamp == nil {
-		due(status.Retry.Time.Time, "", "next attempt to issue a key")
+	if current := status.CurrentKey; current != nil && current.Revoked {
+		show(urgent, current.Name, "Current key "+current.Name+": "+useOf(v1alpha1.UseGone))
+	} else if current != nil {
+		show(plain, current.Name, "Current key "+current.Name+": "+useOf(current.Use))
 	}
-	if key.DeletionTimestamp != nil {
-		add(key.DeletionTimestamp.Time, "", "deletion of the object began")
+	for _, old := range slices.Backward(status.RetiringKeys) {
+		show(toneIf(old.Use == v1alpha1.UseInUse, caution), old.Name, "Old key "+old.Name+": "+useOf(old.Use))
 	}
-	slices.SortStableFunc(moments, func(a, b moment) int { return a.Time.Compare(b.Time) })
-	return moments
+	for _, old := range formerKeys(d.keyObject) {
+		role := "Inherited key "
+		if old.inheritedAt.IsZero() {
+			role = "Handed-over key "
+		}
+		show(toneIf(old.use == v1alpha1.UseInUse, caution), old.name, role+old.name+": "+useOf(old.use))
+	}
+}
+
+func useOf(use v1alpha1.KeyUse) string {
+	return cmp.Or(map[v1alpha1.KeyUse]string{
+		v1alpha1.UseInUse: "in use", v1alpha1.UseUnused: "unused", v1alpha1.UseNever: "never used",
+		v1alpha1.UseGone: "deleted in Coder",
+	}[use], "use not known yet")
+}
+
+func (s *session) printConsumers(d description) {
+	heading, followed := "Consumers:", namesOf(d.Status.Consumers)
+	if !d.Spec.RestartsConsumers() {
+		heading = "Consumers (restartConsumers is off):"
+	}
+	switch {
+	case len(followed) > 0:
+	case d.Consumers == nil:
+		heading += " unknown"
+	case len(d.Consumers) == 0:
+		heading += " none"
+	}
+	s.printf("")
+	s.printf("%s", heading)
+	for _, c := range d.Status.Consumers {
+		t := map[v1alpha1.ConsumerState]tone{v1alpha1.ConsumerStuck: urgent, v1alpha1.ConsumerManual: urgent}[c.State]
+		s.paragraph(t, "- ", "%s", consumerLine(c))
+		if pods := oldPodsOf(c); pods != "" {
+			s.paragraph(t, "  On an old key: ", "%s", pods)
+		}
+	}
+	for _, name := range d.Consumers {
+		if !slices.Contains(followed, name) {
+			s.paragraph(plain, "- ", "%s", name)
+		}
+	}
+}
+
+func oldPodsOf(c v1alpha1.CoderConsumer) string {
+	pods := strings.Join(c.OldPods, ", ")
+	if more := int(c.OldPodCount) - len(c.OldPods); more > 0 {
+		pods += fmt.Sprintf(" and %d more", more)
+	}
+	return pods
 }

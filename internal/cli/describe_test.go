@@ -7,133 +7,227 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/keyname"
+	"coder-key-operator/internal/presence"
 )
 
 var noon = time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC)
 
-// rotatedKey is an object whose key 3 replaced key 2 ten minutes before noon.
-func rotatedKey(reason v1alpha1.Reason) *v1alpha1.CoderAIGatewayKey {
-	identity := func(serial int64) v1alpha1.CoderAIGatewayKeyIdentity {
-		return v1alpha1.CoderAIGatewayKeyIdentity{Serial: serial, Name: fmt.Sprint("key-", serial)}
+const gwUID = "0f0e0d0c-0b0a-4908-8706-050403020100"
+
+func at(fromNoon time.Duration) *metav1.Time { return new(metav1.NewTime(noon.Add(fromNoon))) }
+
+func gwKey(serial int64) keyIdentity {
+	return keyIdentity{Serial: serial, ID: fmt.Sprint("id-", serial), Name: keyname.OwnerOf(gwUID).Name(serial)}
+}
+
+// rotatedKey is a Ready object whose key 3 replaced key 2 ten minutes before noon.
+func rotatedKey(reason v1alpha1.Reason) *keyObject {
+	key := &keyObject{ObjectMeta: metav1.ObjectMeta{Namespace: "coder", Name: "gw", UID: gwUID, Generation: 2}}
+	key.Spec.SecretName, key.Spec.ControlPlaneRef.Name = "gw-key", "coder"
+	rotated := *at(-10 * time.Minute)
+	key.Status = v1alpha1.CoderAIGatewayKeyStatus{
+		ObservedGeneration: 2,
+		NextSerial:         4,
+		CurrentKey:         &v1alpha1.CoderAIGatewayKeyCurrent{CoderAIGatewayKeyIdentity: gwKey(3), IssuedAt: rotated},
+		RetiringKeys:       []v1alpha1.CoderAIGatewayKeyRetiring{{CoderAIGatewayKeyIdentity: gwKey(2), ReplacedAt: rotated}},
+		NextRotationTime:   at(30*24*time.Hour - 10*time.Minute),
 	}
-	rotated := metav1.NewTime(noon.Add(-10 * time.Minute))
-	return &v1alpha1.CoderAIGatewayKey{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "coder", Name: "gw", Generation: 2},
-		Spec:       v1alpha1.CoderAIGatewayKeySpec{SecretName: "gw-key", ControlPlaneRef: v1alpha1.CoderControlPlaneReference{Name: "coder"}},
-		Status: v1alpha1.CoderAIGatewayKeyStatus{
-			ObservedGeneration: 2,
-			NextSerial:         4,
-			CurrentKey:         &v1alpha1.CoderAIGatewayKeyCurrent{CoderAIGatewayKeyIdentity: identity(3), IssuedAt: rotated},
-			RetiringKeys:       []v1alpha1.CoderAIGatewayKeyRetiring{{CoderAIGatewayKeyIdentity: identity(2), ReplacedAt: rotated}},
-			NextRotationTime:   new(metav1.NewTime(rotated.Add(30 * 24 * time.Hour))),
-			Conditions: []metav1.Condition{
-				{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: string(reason), Message: "The message."},
-			},
-		},
+	setReason(key, true, reason, -time.Minute)
+	return key
+}
+
+func setReason(key *keyObject, ready bool, reason v1alpha1.Reason, fromNoon time.Duration) {
+	key.Status.Conditions = nil
+	condition.Set(&key.Status.Conditions, ready, condition.New(reason, "The message."), 2, noon.Add(fromNoon))
+}
+
+// calmSurroundings has a Ready control plane in the shared form, and a running operator.
+func calmSurroundings() surroundings {
+	plane := &controlPlane{ObjectMeta: metav1.ObjectMeta{Namespace: "coder", Name: "coder"}}
+	plane.Spec.SharedFrom = &v1alpha1.CoderControlPlaneSource{Namespace: "coder-keys", Name: "coder"}
+	plane.Status.URL = "https://coder.example.com"
+	condition.Set(&plane.Status.Conditions, true, condition.New(v1alpha1.ReasonReady, "Fine."), 0, noon)
+	return surroundings{
+		planes: listing[controlPlane]{items: []*controlPlane{plane}},
+		byName: map[client.ObjectKey]*controlPlane{client.ObjectKeyFromObject(plane): plane},
+		operators: presence.Survey{Operators: []presence.Operator{{
+			Namespace: "coder-keys", Description: &presence.Description{}, Running: true,
+			LastSeen: noon, Silence: 2 * time.Second,
+		}}},
 	}
 }
 
+// sessionAtNoon prints both streams into one.
 func sessionAtNoon() (*session, *strings.Builder) {
 	s, out := newSession(false), &strings.Builder{}
-	s.out, s.namespace, s.now = out, "coder", func() time.Time { return noon }
+	s.out, s.err, s.namespace, s.now = out, out, "coder", func() time.Time { return noon }
 	return s, out
 }
 
-func TestADescriptionPutsKeysAndDeadlinesInOrder(t *testing.T) {
-	s, out := sessionAtNoon()
-	key, consumers := rotatedKey(v1alpha1.ReasonWaitingForGracePeriod), []string{"Deployment/gateway"}
-	s.printDescription(description{key, consumers, timeline(key), s.nextStep(key, consumers)}, "coder")
-	const want = `Name:            coder/gw
-Ready:           True
-State:           WaitingForGracePeriod: The message.
-Secret:          gw-key
-Consumers:       Deployment/gateway
-Rotation:        every 30d
-Control plane:   coder
+func wantText(t *testing.T, got fmt.Stringer, want string) {
+	t.Helper()
+	// A raw string cannot hold a backtick.
+	if "\n"+strings.ReplaceAll(got.String(), "`", "'") != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
 
-TIME                   WHEN      KEY     EVENT
-2027-03-01T11:50:00Z   10m ago   key-2   replaced, and still valid
-2027-03-01T11:50:00Z   10m ago   key-3   issued; in the Secret
-2027-03-01T12:50:00Z   in 50m    key-2   grace period ends; deleted as soon as it is unused
-2027-03-02T12:50:00Z   in 24h    key-2   deadline; deleted even if it is in use
-2027-03-31T11:50:00Z   in 29d    key-3   scheduled rotation
+func TestADescriptionOfACalmRotation(t *testing.T) {
+	s, out := sessionAtNoon()
+	key := rotatedKey(v1alpha1.ReasonWaitingForGracePeriod)
+	key.Status.CurrentKey.Use, key.Status.RetiringKeys[0].Use = v1alpha1.UseInUse, v1alpha1.UseUnused
+	s.printDescription(s.descriptionOf(key, calmSurroundings(), []string{"Deployment/gateway"}))
+	wantText(t, out, `
+Name:      coder/gw
+State:     WaitingForGracePeriod: The message.
+Secret:    gw-key
+Rotation:  every 30d
+Coder:     https://coder.example.com, through control plane coder, shared from
+           coder-keys/coder
+Operator:  running in namespace coder-keys, seen 2s ago
+
+Current key ck8s-0f0e0d0c0b0a49088706050403020100-3: in use
+  2027-03-01T11:50:00Z  10m ago    issued; in the Secret
+  2027-03-31T11:50:00Z  in 29d     scheduled rotation
+
+Old key ck8s-0f0e0d0c0b0a49088706050403020100-2: unused
+  2027-03-01T11:50:00Z  10m ago    replaced, and still valid
+  2027-03-01T12:50:00Z  in 50m     grace period ends; deleted once it is unused
+  2027-03-02T12:50:00Z  in 24h     deadline; deleted even if it is in use
+
+Consumers:
+- Deployment/gateway
 
 Next step: None.
-`
-	if out.String() != want {
-		t.Errorf("got\n%s\nwant\n%s", out, want)
-	}
+`)
 }
 
-func TestTheTableShowsAnUnseenObjectAsUnknown(t *testing.T) {
+func TestADescriptionOfAStuckRollout(t *testing.T) {
 	s, out := sessionAtNoon()
-	s.allNamespaces = true
-	unseen := rotatedKey("")
+	key := rotatedKey(v1alpha1.ReasonRolloutStuck)
+	key.Status.CurrentKey.Use, key.Status.RetiringKeys[0].Use = v1alpha1.UseNever, v1alpha1.UseInUse
+	key.Status.InheritedKeys = []v1alpha1.CoderAIGatewayKeyInherited{{Name: "by-hand", InheritedAt: *at(-time.Minute)}}
+	key.Status.Consumers = []v1alpha1.CoderConsumer{
+		{Kind: "DaemonSet", Name: "edge", State: v1alpha1.ConsumerDone, Pods: 1, UpdatedPods: 1},
+		{
+			Kind: "Deployment", Name: "gateway", State: v1alpha1.ConsumerStuck, Pods: 12, OldPodCount: 12,
+			OldPods: []string{"gateway-5d8f7c9b6-abcde", "gateway-5d8f7c9b6-fghij", "gateway-5d8f7c9b6-klmno"},
+			Message: "Kubernetes refuses its pods: exceeded quota: pods, requested: pods=1, limited: pods=12.",
+		},
+	}
+	s.printDescription(s.descriptionOf(key, calmSurroundings(), []string{"Deployment/gateway"}))
+	wantText(t, out, `
+Name:      coder/gw
+State:     A person is needed (RolloutStuck); the Secret holds a working key
+Secret:    gw-key
+Rotation:  every 30d
+Coder:     https://coder.example.com, through control plane coder, shared from
+           coder-keys/coder
+Operator:  running in namespace coder-keys, seen 2s ago
+
+Current key ck8s-0f0e0d0c0b0a49088706050403020100-3: never used
+  2027-03-01T11:50:00Z  10m ago    issued; in the Secret
+  2027-03-31T11:50:00Z  in 29d     scheduled rotation
+
+Old key ck8s-0f0e0d0c0b0a49088706050403020100-2: in use
+  2027-03-01T11:50:00Z  10m ago    replaced, and still valid
+  2027-03-01T12:50:00Z  in 50m     grace period ends; deleted once it is unused
+  2027-03-02T12:50:00Z  in 24h     deadline; deleted even if it is in use
+
+Inherited key by-hand: use not known yet
+  2027-03-01T12:59:00Z  in 59m     grace period ends; deleted once it is unused
+
+Consumers:
+- DaemonSet/edge: Done, 1 of 1 pod on the new key.
+- Deployment/gateway: Stuck, 0 of 12 pods on the new key. Kubernetes refuses its
+  pods: exceeded quota: pods, requested: pods=1, limited: pods=12.
+  On an old key: gateway-5d8f7c9b6-abcde, gateway-5d8f7c9b6-fghij,
+                 gateway-5d8f7c9b6-klmno and 9 more
+
+Next step: The message.
+Also:      Gateways may still be on the old key
+           ck8s-0f0e0d0c0b0a49088706050403020100-2. At 2027-03-02T12:50:00Z (in
+           24h) it is deleted, and gateways on it exit. For more time, raise
+           spec.rotation.consumerWaitSeconds, or hold the deadline with
+           'coder-keys suspend gw -n coder'.
+`)
+}
+
+func TestAListNamesADeadOperatorOnceAndSurvivesABadObject(t *testing.T) {
+	s, out := sessionAtNoon()
+	s.namespace, s.allNamespaces = "", true
+	unseen, around := rotatedKey(""), calmSurroundings()
 	unseen.Name, unseen.Status = "new", v1alpha1.CoderAIGatewayKeyStatus{ObservedGeneration: -1}
-	s.table(s.keyRows([]v1alpha1.CoderAIGatewayKey{*rotatedKey(v1alpha1.ReasonReady), *unseen}))
-	const want = `NAMESPACE   NAME   SECRET   READY     REASON   KEY AGE   NEXT ROTATION   RETIRING
-coder       gw     gw-key   True      Ready    10m       in 29d          1
-coder       new    gw-key   Unknown   -        -         -               0
-`
-	if out.String() != want {
-		t.Errorf("got\n%s\nwant\n%s", out, want)
+	around.operators.Operators[0].Running, around.operators.Operators[0].Silence = false, 3*time.Hour
+	err := s.showKeys(listing[keyObject]{
+		items:      []*keyObject{rotatedKey(v1alpha1.ReasonReady), unseen},
+		unreadable: []unreadable{{client.ObjectKey{Namespace: "coder", Name: "odd"}, "spec.rotation"}},
+	}, around)
+	wantText(t, out, `
+NAMESPACE   NAME   STATE          KEY AGE   ROTATION   OLD KEYS
+coder       gw     OperatorDown   10m       in 29d     1
+coder       new    NotSeen        -         -          0
+coder       odd    Unreadable     -         -          -
+- The operator in namespace coder-keys is not running; it was last seen 3h0m0s
+  ago. No key is rotated or revoked meanwhile, and status may be out of date.
+  Whoever runs it can look with 'kubectl get pods -n coder-keys'.
+- coder/new: Secret gw-key is not known to hold a working key.
+- coder/odd: It has a value that cannot be read, in spec.rotation; mend that
+  with kubectl edit.
+A person is needed for 3 key objects. Start with
+'coder-keys status gw -n coder'.
+`)
+	if exitCodeOf(err) != exitAttention {
+		t.Errorf("got %v", err)
 	}
 }
 
-func TestTheNextStepIsACommandForTheSameCluster(t *testing.T) {
-	s, _ := sessionAtNoon()
-	*s.kubectl.Context = "prod eu"
-	for reason, want := range map[v1alpha1.Reason]string{
-		v1alpha1.ReasonKeyDeletedExternally: "`coder-keys rotate gw -n coder --context 'prod eu'`",
-		v1alpha1.ReasonNotAllowed:           "`coder-keys connect --allow-keys -n coder --context 'prod eu'`",
-		v1alpha1.ReasonSuspended:            "`coder-keys resume gw -n coder --context 'prod eu'`",
-		v1alpha1.ReasonLicenseRequired:      "The message.",
-		v1alpha1.ReasonCoderUnavailable:     "keeps trying",
-	} {
-		if got := s.nextStep(rotatedKey(reason), nil); !strings.Contains(got, want) {
-			t.Errorf("%s: got %q, want %q in it", reason, got, want)
-		}
+func TestAListOfLongNamesDropsColumnsAndNoLetterOfAName(t *testing.T) {
+	s, out := sessionAtNoon()
+	key := rotatedKey(v1alpha1.ReasonWaitingForGracePeriod)
+	key.Name = strings.Repeat("long.", 8) + "name"
+	if err := s.showKeys(listing[keyObject]{items: []*keyObject{key}}, calmSurroundings()); err != nil {
+		t.Error(err)
 	}
-}
-
-func TestAdoptIsSuggestedOnlyWhereTheOperatorSuggestsIt(t *testing.T) {
-	s, _ := sessionAtNoon()
-	*s.kubectl.Context = "prod eu"
-	for message, want := range map[string]string{
-		"Hand it over with `coder-keys adopt gw -n coder`.": "Hand it over with `coder-keys adopt gw -n coder --context 'prod eu'`.",
-		"It belongs to ExternalSecret/vault.":               "It belongs to ExternalSecret/vault.",
-	} {
-		key := rotatedKey(v1alpha1.ReasonSecretNotOwned)
-		key.Status.Conditions[0].Message = message
-		if got := s.nextStep(key, nil); got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
-	}
+	wantText(t, out, `
+NAME                                           STATE                   KEY AGE
+long.long.long.long.long.long.long.long.name   WaitingForGracePeriod   10m
+Operator: running in namespace coder-keys, seen 2s ago
+`)
 }
 
 func TestKeysThatGoAtOnceHaveNoDeadlinesAndCanBeDeletedByHand(t *testing.T) {
-	type object = v1alpha1.CoderAIGatewayKey
-	deleted := func(key *object) { key.DeletionTimestamp = new(metav1.NewTime(noon)) }
+	deleted := func(key *keyObject) { key.DeletionTimestamp = at(0) }
+	retained := func(key *keyObject) { deleted(key); key.Spec.DeletionPolicy = v1alpha1.DeletionPolicyRetain }
+	old, both := keyList{gwKey(2)}, keyList{gwKey(2), gwKey(3)}
 	for name, c := range map[string]struct {
-		change  func(*object)
-		doomed  string
+		change  func(*keyObject)
+		byHand  keyList
 		rotates bool
 	}{
-		"deleted":         {deleted, "key-2, key-3", false},
-		"retained":        {func(key *object) { deleted(key); key.Spec.DeletionPolicy = v1alpha1.DeletionPolicyRetain }, "key-2", false},
-		"revoked":         {func(key *object) { key.Spec.Rotation.RevokeBelowSerial = 4 }, "key-2, key-3", false},
-		"old key revoked": {func(key *object) { key.Status.RevokedBelowSerial = 3 }, "key-2", true},
+		"deleted":         {deleted, both, false},
+		"revoked":         {func(key *keyObject) { key.Spec.Rotation.RevokeBelowSerial = 4 }, both, false},
+		"old key revoked": {func(key *keyObject) { key.Status.RevokedBelowSerial = 3 }, old, true},
+		// A person may have put the old key back in the Secret, which retains it.
+		"retained":                  {retained, nil, false},
+		"retained, old key revoked": {func(key *keyObject) { retained(key); key.Status.RevokedBelowSerial = 3 }, old, false},
 	} {
 		s, _ := sessionAtNoon()
 		key := rotatedKey(v1alpha1.ReasonCoderUnavailable)
 		c.change(key)
-		if got := s.nextStep(key, nil); !strings.Contains(got, "in Coder: "+c.doomed+". If that cannot wait, delete them by hand") {
-			t.Errorf("%s: the next step is %q", name, got)
+		d := s.descriptionOf(key, calmSurroundings(), nil)
+		advised := strings.Contains(d.NextStep, "in Coder: "+c.byHand.String()+". If that cannot wait, delete them")
+		if advised != (c.byHand != nil) || c.byHand == nil && strings.Contains(d.NextStep, "delete ") {
+			t.Errorf("%s: the next step is %q", name, d.NextStep)
 		}
-		events := fmt.Sprint(timeline(key))
-		if strings.Contains(events, "grace") || strings.Contains(events, "deadline") || strings.Contains(events, "scheduled rotation") != c.rotates {
+		events := fmt.Sprint(d.Timeline)
+		if strings.Contains(events, "grace") || strings.Contains(events, "deadline") ||
+			strings.Contains(events, "scheduled rotation") != c.rotates {
 			t.Errorf("%s: the timeline is %s", name, events)
 		}
 	}

@@ -18,14 +18,16 @@ const (
 )
 
 // gitOpsWarning says which tool would undo a change to the field, such as "spec.suspend". It is empty if none would.
-func gitOpsWarning(object metav1.Object, field string) string {
-	const owned = "%s owns %s of %s, and would undo this change when it next applies its manifest; change the manifest too"
+// The subject is what it calls the object.
+func gitOpsWarning(object metav1.Object, field, subject string) string {
+	const owned = "%s owns %s of %s, and would undo this change when it next applies its manifest; " +
+		"change the manifest too."
 	marked, markedIsListed, overwritten := markingTool(object), false, false
 	for _, entry := range object.GetManagedFields() {
 		owns := entry.FieldsV1 != nil && hasField(entry.FieldsV1.GetRawBytes(), "f:", field)
 		tool := managingTool(entry)
 		if tool != "" && owns {
-			return fmt.Sprintf(owned, tool, field, object.GetName())
+			return fmt.Sprintf(owned, tool, field, subject)
 		}
 		markedIsListed = markedIsListed || tool == marked
 		overwritten = overwritten || owns && entry.Manager == fieldManager
@@ -37,11 +39,11 @@ func gitOpsWarning(object metav1.Object, field string) string {
 	case marked == "":
 		return ""
 	case hasField([]byte(manifest), "", field):
-		return fmt.Sprintf(owned, marked, field, object.GetName())
+		return fmt.Sprintf(owned, marked, field, subject)
 	case hasManifest, markedIsListed && !overwritten:
 		return ""
 	default:
-		return fmt.Sprintf("%s manages %s; if its manifest sets %s, it would undo this change", marked, object.GetName(), field)
+		return fmt.Sprintf("%s manages %s; if its manifest sets %s, it would undo this change.", marked, subject, field)
 	}
 }
 
@@ -54,7 +56,9 @@ func managingTool(entry metav1.ManagedFieldsEntry) string {
 		return flux
 	case manager == "helm":
 		return helm
-	case entry.Operation == metav1.ManagedFieldsOperationApply && manager != fieldManager && !strings.HasPrefix(manager, "kubectl"):
+	case manager == fieldManager, strings.HasPrefix(manager, "kubectl"):
+		return ""
+	case entry.Operation == metav1.ManagedFieldsOperationApply:
 		return manager
 	default:
 		return ""
@@ -84,7 +88,8 @@ func hasField(document []byte, prefix, path string) bool {
 	if json.Unmarshal(document, &fields) != nil {
 		return false
 	}
-	return slices.ContainsFunc([]string{path, strings.Replace(path, "data.", "stringData.", 1)}, func(path string) bool {
+	paths := []string{path, strings.Replace(path, "data.", "stringData.", 1)}
+	return slices.ContainsFunc(paths, func(path string) bool {
 		steps := strings.Split(prefix+strings.ReplaceAll(path, ".", "."+prefix), ".")
 		_, found, _ := unstructured.NestedFieldNoCopy(fields, steps...) // An error means that a step is no object.
 		return found
@@ -92,7 +97,7 @@ func hasField(document []byte, prefix, path string) bool {
 }
 
 func (s *session) warnOfGitOps(object metav1.Object, field string) {
-	if warning := gitOpsWarning(object, field); warning != "" {
-		s.warnf("%s.", warning)
+	if warning := gitOpsWarning(object, field, object.GetName()); warning != "" {
+		s.warnf("%s", warning)
 	}
 }

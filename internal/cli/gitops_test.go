@@ -58,7 +58,7 @@ func TestGitOpsWarning(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			object := &metav1.ObjectMeta{Name: "gw", ManagedFields: c.managed, Labels: c.labels, Annotations: c.annotations}
-			if got := gitOpsWarning(object, triggerField); !strings.HasPrefix(got, c.want) || c.want == "" && got != "" {
+			if got := gitOpsWarning(object, triggerField, "gw"); !strings.HasPrefix(got, c.want) || c.want == "" && got != "" {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})

@@ -26,6 +26,13 @@ const (
 	urgent  tone = "1;31"
 )
 
+func toneIf(condition bool, t tone) tone {
+	if condition {
+		return t
+	}
+	return plain
+}
+
 // terminalWidth returns 0 unless w is a terminal that obeys escape sequences.
 func terminalWidth(w io.Writer) int {
 	file, ok := w.(*os.File)
@@ -91,18 +98,25 @@ func (c *console) table(rows [][]string, tones ...tone) {
 	flush()
 }
 
+// fitted drops columns from the right until a table fits the page, but keeps the first few.
+func fitted(rows [][]string, keep int) [][]string {
+	columns, total := 0, -columnGap
+	for _, w := range columnWidths(rows) {
+		if total += columnGap + w; columns >= keep && total > pageWidth {
+			break
+		}
+		columns++
+	}
+	narrowed := make([][]string, len(rows))
+	for i, row := range rows {
+		narrowed[i] = row[:columns]
+	}
+	return narrowed
+}
+
 // align returns escaped lines.
 func align(rows [][]string) []string {
-	var widths []int
-	for _, row := range rows {
-		for i, cell := range row {
-			if i == len(widths) {
-				widths = append(widths, 0)
-			}
-			widths[i] = max(widths[i], width(escape(cell)))
-		}
-	}
-	lines := make([]string, len(rows))
+	widths, lines := columnWidths(rows), make([]string, len(rows))
 	for r, row := range rows {
 		var line strings.Builder
 		for i, cell := range row {
@@ -113,5 +127,19 @@ func align(rows [][]string) []string {
 	}
 	return lines
 }
+
+func columnWidths(rows [][]string) (widths []int) {
+	for _, row := range rows {
+		for i, cell := range row {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], width(escape(cell)))
+		}
+	}
+	return widths
+}
+
+func capitalized(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
 
 func width(text string) int { return utf8.RuneCountInString(text) }

@@ -2,12 +2,14 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/lifecycle"
 )
 
 const revokeField = "spec.rotation.revokeBelowSerial"
@@ -17,147 +19,184 @@ func (s *session) revokeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "revoke NAME",
 		Short: "Delete an object's keys in Coder now, because one was stolen",
-		Long: `Delete every key of an object in Coder now, with no grace period, also while it is suspended.
-The operator tries to put a new key in the Secret first, and deletes the old ones either way.
-If the object has no key to delete, nothing is changed, and the exit code is 1.
-Gateways that have not restarted within about a minute exit.`,
-		Example: s.examples("revoke ai-gateway-key -n coder", "revoke ai-gateway-key -n coder --keep-current --yes"),
+		Long: `Delete every key of an object in Coder now, with no grace period, also while it
+is suspended. The operator tries to put a new key in the Secret first, unless
+the kill switch is on, and deletes the old ones either way.
+Gateways that have not restarted within about a minute exit.
+If the object has no key to delete, nothing is changed, and the exit code is 1.`,
+		Example: s.examples("revoke ai-gateway-key -n coder", "revoke --all -n coder --keep-current --yes"),
 	}
-	cmd.Flags().BoolVar(&keepCurrent, "keep-current", false, "Revoke only the keys that are older than the one in the Secret")
-	return s.changeCommand(cmd, func(ctx context.Context, name string) error { return s.revoke(ctx, name, keepCurrent) })
+	cmd.Flags().BoolVar(&keepCurrent, "keep-current", false, "Revoke only the keys older than the one in the Secret")
+	s.addRolloutFlag(cmd)
+	return s.changeCommand(cmd, func(ctx context.Context, selected listing[keyObject]) error {
+		return s.revoke(ctx, selected, keepCurrent)
+	})
 }
 
-func (s *session) revoke(ctx context.Context, name string, keepCurrent bool) error {
-	key, err := s.change(ctx, name, revokeField, func(key *v1alpha1.CoderAIGatewayKey) ([]string, error) {
-		below := revocationSerial(key, keepCurrent)
-		switch {
-		case len(liveKeysBelow(key, below)) > 0:
-			key.Spec.Rotation.RevokeBelowSerial = below
-			return revocationConsequences(key), nil
-		case s.wait && revokesCurrentKey(key):
-			return nil, nil // An earlier revocation has deleted its keys, and still waits for the new one.
-		default:
-			s.warnOfOthersKeys(key)
-			return nil, fmt.Errorf("%s has no such key left, so nothing was revoked; %s lists the keys that no object tracks, "+
-				"and those that wait in cleanup records", name, s.suggest("audit"))
-		}
-	})
-	if err != nil {
-		return err
+func (s *session) revoke(ctx context.Context, selected listing[keyObject], keepCurrent bool) error {
+	stored, err := s.act(ctx, action{"revoke the keys of", "revoked", func(s *session, key *keyObject) (change, error) {
+		return s.planRevocation(key, keepCurrent)
+	}}, selected)
+	if s.wait {
+		s.warnOfKeysLeft(stored)
 	}
-	err = s.awaitRevocation(ctx, key)
-	s.warnOfOthersKeys(key)
-	s.reportExposure(key)
+	s.warnOfOthersKeys(selected.items)
+	switch {
+	case len(stored) > 0:
+		s.reportExposure(ctx, stored)
+	case err == nil:
+		return fmt.Errorf("nothing was revoked; %s", s.whereOtherKeysAre())
+	}
 	return err
 }
 
-// revocationSerial returns the revokeBelowSerial that covers every key requested so far. It is never lower than before.
-func revocationSerial(key *v1alpha1.CoderAIGatewayKey, keepCurrent bool) int64 {
+// revocation is an order to delete an object's keys.
+type revocation struct {
+	below int64
+	// keys are those that it deletes, and stranded those among them that lie in a former Coder.
+	keys, stranded keyList
+	// newSerial is the lowest that a replacement can have.
+	newSerial int64
+}
+
+func (s *session) planRevocation(key *keyObject, keepCurrent bool) (change, error) {
+	wanted := key.DeepCopy()
+	r := revocation{below: revocationSerial(key, keepCurrent), newSerial: key.Status.NextSerial}
+	wanted.Spec.Rotation.RevokeBelowSerial = r.below
+	r.keys = keysBelow(wanted, r.below)
+	// Any change of the spec accepts a move to another Coder, which leaves every key behind.
+	r.stranded, _ = r.keys.split(func(k keyIdentity) bool {
+		return key.Status.DeploymentChangedGeneration != 0 || lifecycle.IsInFormerDeployment(&key.Status, k)
+	})
+	c := change{goal: s.throughRollout(s.revocationGoal(r))}
+	switch {
+	case len(r.keys) > 0:
+		c.consequences = s.revocationConsequences(wanted, r)
+		return s.changeSpec(key, wanted, revokeField, c)
+	case s.wait && (revokesCurrentKey(key) || lifecycle.IsRevoking(key)):
+		// An earlier revocation still waits for the new key, or for Coder.
+		r.below = lifecycle.RevokedBelow(key)
+		return change{goal: s.throughRollout(s.revocationGoal(r))}, nil
+	case s.bulk():
+		return c, needless{errors.New("no such key is left")}
+	default:
+		return c, fmt.Errorf("%s has no such key left, so nothing was revoked; %s", key.Name, s.whereOtherKeysAre())
+	}
+}
+
+func (s *session) whereOtherKeysAre() string {
+	return s.suggest("audit") + " lists the keys that no object tracks, and those that wait in cleanup records"
+}
+
+// revocationSerial returns the revokeBelowSerial that covers every key requested so far, whatever the spec holds.
+// Invariant (P4): to keep the current key never takes back an order to revoke it.
+func revocationSerial(key *keyObject, keepCurrent bool) int64 {
+	current := key.Status.CurrentKey
+	if keepCurrent && current != nil && !revokesCurrentKey(key) {
+		return current.Serial
+	}
 	below := key.Status.NextSerial
-	if current := key.Status.CurrentKey; keepCurrent && current != nil {
-		below = current.Serial
+	for _, live := range lifecycle.LiveKeys(&key.Status) {
+		below = max(below, live.Serial+1)
 	}
-	return max(below, revokedBelow(key))
+	return below
 }
 
-func revokesCurrentKey(key *v1alpha1.CoderAIGatewayKey) bool {
-	return key.Status.CurrentKey != nil && key.Status.CurrentKey.Serial < revokedBelow(key)
+// keysBelow returns the condemned keys below a serial, with one that a create in flight may yet make.
+func keysBelow(key *keyObject, below int64) keyList {
+	keys := condemnedKeys(key)
+	if pending := key.Status.PendingKey; pending != nil {
+		keys = append(keys, keyIdentity{Serial: pending.Serial, Name: pending.Name, DeploymentID: key.Status.DeploymentID})
+	}
+	return slices.DeleteFunc(keys, func(k keyIdentity) bool { return k.Serial >= below })
 }
 
-// revocationConsequences describes what the object's revokeBelowSerial is going to do.
-func revocationConsequences(key *v1alpha1.CoderAIGatewayKey) (consequences []string) {
-	stranded, reachable := doomedKeys(key).splitByReach(key.Status)
+func (s *session) revocationConsequences(key *keyObject, r revocation) (consequences []string) {
+	_, reachable := r.keys.split(r.stranded.has)
+	keys, secret := "their keys in Coder now, with no grace period", "the Secret"
+	if !s.bulk() {
+		keys, secret = fmt.Sprintf("%s of %s/%s in Coder now, with no grace period: %s",
+			count(len(reachable), "key"), key.Namespace, key.Name, reachable), "Secret "+key.Spec.SecretName
+	}
 	if len(reachable) > 0 {
-		consequences = append(consequences, fmt.Sprintf(
-			"This deletes %s of %s/%s in Coder now, with no grace period: %s. Gateways still on a deleted key exit.",
-			count(len(reachable), "key"), key.Namespace, key.Name, reachable))
+		consequences = append(consequences, "This deletes "+keys+". Gateways still on a deleted key exit.")
 	}
-	if len(stranded) > 0 {
-		consequences = append(consequences, fmt.Sprintf(
-			"This cannot delete what is in the former Coder deployment, and leaves it to a cleanup record: %s.", stranded))
+	if len(r.stranded) > 0 {
+		consequences = append(consequences, fmt.Sprintf("This cannot delete what is in the former Coder deployment, "+
+			"and leaves it to a cleanup record: %s.", r.stranded))
 	}
-	if revokesCurrentKey(key) || (key.Status.CurrentKey == nil && !key.Spec.Suspend) {
-		consequences = append(consequences, fmt.Sprintf(
-			"The operator will put a new key in Secret %s, even under suspend, or if someone has deleted the old one in Coder.", key.Spec.SecretName))
+	switch {
+	case isKillSwitchOn(key):
+		return append(consequences, "The kill switch stays on, so no new key is issued. Only rotate lifts it.")
+	case revokesCurrentKey(key), key.Status.CurrentKey == nil && !key.Spec.Suspend:
+		return append(consequences, "The operator will put a new key in "+secret+", even under suspend.")
 	}
 	return consequences
 }
 
-func (s *session) awaitRevocation(ctx context.Context, before *v1alpha1.CoderAIGatewayKey) error {
-	below, doomed, key := revokedBelow(before), doomedKeys(before), before
-	stranded, _ := doomed.splitByReach(before.Status)
-
-	err := newKeyGoal("Coder to delete the keys", func(latest *v1alpha1.CoderAIGatewayKey) (bool, error) {
-		key = latest
-		return isRevoked(key, below)
-	}, func(ctx context.Context, key *v1alpha1.CoderAIGatewayKey) {
-		var deleted keyList
-		stranded, deleted = doomed.split(func(k v1alpha1.CoderAIGatewayKeyIdentity) bool { return isStranded(k, before.Status, key.Status) })
-		if len(deleted) > 0 {
+// revocationGoal first waits for the keys to go, so that this is reported even if no new key follows.
+func (s *session) revocationGoal(r revocation) keyGoal {
+	gone := newKeyGoal("Coder to delete the keys", r.isCarriedOut, func(_ context.Context, key *keyObject) {
+		if _, deleted := r.split(key); len(deleted) > 0 {
 			s.printf("Revoked in Coder: %s.", deleted)
 		}
-		if holdsKeyFrom(key, before.Status.NextSerial) {
+	})
+	gone.next = new(newKeyGoal("a new key", func(key *keyObject) (bool, error) {
+		if stranded, _ := r.split(key); len(stranded) > 0 {
+			return false, failf(exitAttention, "still valid in the former Coder deployment: %s; "+
+				"log in there, and delete them with %s", stranded, deleteInCoder("NAME"))
+		}
+		return s.hasReplacement(key, r.below)
+	}, func(ctx context.Context, key *keyObject) {
+		if holdsKeyFrom(key, r.newSerial) {
 			s.reportNewKey(ctx, key)
 		}
-	}).await(ctx, s, before)
-
-	byHand := "delete them with " + deleteInCoder("NAME")
-	switch left := liveKeysBelow(key, below); {
-	case err != nil:
-		// A key that went to a cleanup record has left status, and is valid all the same.
-		if left = append(slices.DeleteFunc(stranded, left.has), left...); len(left) > 0 {
-			s.warnf("not known to be revoked yet: %s. To be sure, %s.", left, byHand)
-		}
-	case len(stranded) > 0:
-		return failf(exitAttention, "still valid in the former Coder deployment: %s; log in there, and %s", stranded, byHand)
-	case !s.wait, holdsKeyFrom(key, below):
-	case keyState(key).Reason == v1alpha1.ReasonSecretNotOwned:
-		return failf(exitAttention, "the object's keys are revoked, but the Secret got no new one (%s)", keyState(key))
-	default:
-		return failf(exitAttention, "the keys are revoked, but the gateways have no key (%s)", keyState(key))
-	}
-	return err
+	}))
+	return gone
 }
 
-// isRevoked reports whether the keys are gone, and their replacement has either arrived or failed.
+// isCarriedOut reports whether the operator is done with the keys.
 // A stall does not end this wait, because it stops creates and never a revocation.
-func isRevoked(key *v1alpha1.CoderAIGatewayKey, below int64) (bool, error) {
-	state := keyState(key)
-	switch {
-	case key.Status.RevokedBelowSerial < below && key.Spec.Rotation.RevokeBelowSerial < below:
+func (r revocation) isCarriedOut(key *keyObject) (bool, error) {
+	switch state := keyState(key); {
+	case lifecycle.RevokedBelow(key) < r.below:
 		return false, undone(revokeField)
-	case !state.observed, key.Status.RevokedBelowSerial < below, state.Reason == v1alpha1.ReasonDeletingKeys:
+	case !state.observed, key.Status.RevokedBelowSerial < r.below:
 		return false, nil
-	case len(liveKeysBelow(key, below)) > 0:
-		if state.Reason == v1alpha1.ReasonLicenseRequired {
-			return false, state.stall() // Without a licence, Coder refuses deletes too.
-		}
-		return false, nil
-	case holdsKeyFrom(key, below):
-		return consumersAreHandled(key), nil
+	case !lifecycle.IsRevoking(key) && len(keysBelow(key, r.below)) == 0:
+		return true, nil
+	case state.Reason == v1alpha1.ReasonLicenseRequired:
+		return false, state.stall() // Without a licence, Coder refuses deletes too.
 	default:
-		return state.Reason != v1alpha1.ReasonIssuingKey, nil
+		return false, nil
 	}
 }
 
-// warnOfOthersKeys names what the gateways may hold, or have held, that no revocation of this object covers.
-func (s *session) warnOfOthersKeys(key *v1alpha1.CoderAIGatewayKey) {
-	if keyState(key).Reason == v1alpha1.ReasonSecretNotOwned {
-		s.warnf("Secret %s is not this object's, and neither is a restored or hand-made key in it. That key stays valid until you delete it in Coder: %s",
-			key.Spec.SecretName, deleteInCoder("NAME"))
-	}
-	if advice := handedOverAdvice(key); advice != "" {
-		s.warnf("%s", advice)
-	}
+// split goes by the operator's word on each key. A key that went to a cleanup record is valid all the same.
+func (r revocation) split(key *keyObject) (stranded, deleted keyList) {
+	return r.keys.split(func(k keyIdentity) bool {
+		for _, entry := range key.Status.History {
+			if entry.Name == k.Name && entry.End != "" {
+				return entry.End == v1alpha1.EndLeftToRecord
+			}
+		}
+		return r.stranded.has(k)
+	})
 }
 
-func (s *session) reportExposure(key *v1alpha1.CoderAIGatewayKey) {
-	s.printf("")
-	s.printf("What else a stolen key exposed:")
-	s.printf("  - The credentials of every AI provider configured in Coder. Revoking the key does not end them:")
-	s.printf("    replace each at its provider and in Coder, and check the provider's usage logs.")
-	s.printf("  - A connection that is already open keeps working for up to 60 s. Replace the credentials after that.")
-	s.printf("  - Whoever read the key from namespace %s may have read the Coder Owner's token there, in Secret", key.Namespace)
-	s.printf("    %s. If so, suspend that Coder user, run %s", key.Spec.ControlPlaneRef.Name+v1alpha1.TokenSecretSuffix, s.suggestConnect(key.Spec.ControlPlaneRef.Name))
-	s.printf("    with another Owner's token, and look for keys that they made with %s.", s.suggest("audit"))
+// hasReplacement returns an error if the gateways are left with no key.
+func (s *session) hasReplacement(key *keyObject, below int64) (bool, error) {
+	switch state := keyState(key); {
+	case holdsKeyFrom(key, below):
+		return s.rollHasBegun(key)
+	case isKillSwitchOn(key):
+		return false, failf(exitAttention, "the keys are revoked, and the kill switch stays on, so the gateways "+
+			"have no key; when a new one is safe, run %s", s.suggest("rotate", key.Name))
+	case state.Reason == v1alpha1.ReasonIssuingKey, state.Reason == v1alpha1.ReasonQueued:
+		return false, nil
+	case state.Reason == v1alpha1.ReasonSecretNotOwned:
+		return false, failf(exitAttention, "the object's keys are revoked, but the Secret got no new one (%s)", state)
+	default:
+		return false, failf(exitAttention, "the keys are revoked, but the gateways have no key (%s)", state)
+	}
 }

@@ -6,22 +6,28 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/keyname"
+	"coder-key-operator/internal/lifecycle"
 )
 
-func TestRevocationSerialCoversEveryKeyAndNeverFalls(t *testing.T) {
+func TestARevocationWorksWhateverTheSpecHolds(t *testing.T) {
+	const schemaMaximum = 1<<53 - 1
 	for _, c := range []struct {
-		inSpec, inStatus int64
-		keepCurrent      bool
-		want             int64
+		inSpec, inStatus, handled int64
+		keepCurrent               bool
+		want                      int64
 	}{
 		{want: 4},
 		{keepCurrent: true, want: 3},
-		{inSpec: 9, want: 9},
-		{inStatus: 7, keepCurrent: true, want: 7},
+		{inSpec: 9, want: 4},
+		{inSpec: schemaMaximum, inStatus: 1, handled: schemaMaximum, want: 4},
+		{inSpec: schemaMaximum, inStatus: 1, handled: schemaMaximum, keepCurrent: true, want: 3},
+		{inSpec: 4, keepCurrent: true, want: 4},
 	} {
 		key := rotatedKey(v1alpha1.ReasonReady)
-		key.Spec.Rotation.RevokeBelowSerial, key.Status.RevokedBelowSerial = c.inSpec, c.inStatus
-		if got := revocationSerial(key, c.keepCurrent); got != c.want {
+		key.Spec.Rotation.RevokeBelowSerial = c.inSpec
+		key.Status.RevokedBelowSerial, key.Status.LastHandledRevocation = c.inStatus, c.handled
+		key.Spec.Rotation.RevokeBelowSerial = revocationSerial(key, c.keepCurrent)
+		if got := lifecycle.RevokedBelow(key); got != c.want {
 			t.Errorf("%+v: got %d", c, got)
 		}
 	}
@@ -38,11 +44,13 @@ func TestARevocationIsDoneOnlyWhenEveryKeyBelowIsGone(t *testing.T) {
 	}{
 		"replaced and deleted":         {v1alpha1.ReasonReady, replaced, true},
 		"deleted, with no replacement": {v1alpha1.ReasonNotAllowed, deleted, true},
-		"a replacement is on its way":  {v1alpha1.ReasonIssuingKey, deleted, false},
+		"an orphan is left":            {v1alpha1.ReasonRevocationPending, replaced, false},
 		"a stall does not stop it":     {v1alpha1.ReasonNotAllowed, func(*status) {}, false},
 		"an old key is left":           {v1alpha1.ReasonReady, func(s *status) { s.CurrentKey.Serial = 4 }, false},
 		"the current key is left":      {v1alpha1.ReasonReady, func(s *status) { s.RetiringKeys = nil }, false},
-		"the operator has not seen it": {v1alpha1.ReasonReady, func(s *status) { replaced(s); s.RevokedBelowSerial = 0 }, false},
+		"the operator has not seen it": {
+			v1alpha1.ReasonReady, func(s *status) { replaced(s); s.RevokedBelowSerial = 0 }, false,
+		},
 		"a create is in flight": {v1alpha1.ReasonCoderUnavailable, func(s *status) {
 			deleted(s)
 			s.PendingKey = &v1alpha1.CoderAIGatewayKeyPending{Serial: 3}
@@ -51,54 +59,45 @@ func TestARevocationIsDoneOnlyWhenEveryKeyBelowIsGone(t *testing.T) {
 		key := rotatedKey(c.reason)
 		key.Spec.Rotation.RevokeBelowSerial, key.Status.RevokedBelowSerial = 4, 4
 		c.change(&key.Status)
-		if got, err := isRevoked(key, 4); got != c.want || err != nil {
+		if got, err := (revocation{below: 4}).isCarriedOut(key); got != c.want || err != nil {
 			t.Errorf("%s: got %t, %v", name, got, err)
 		}
 	}
 }
 
 func TestTheQuestionSaysWhetherANewKeyFollows(t *testing.T) {
-	for _, deleted := range []bool{false, true} {
-		for below, want := range map[int64]bool{3: false, 4: true} {
-			key := rotatedKey(v1alpha1.ReasonSuspended)
-			key.Spec.Suspend, key.Spec.Rotation.RevokeBelowSerial, key.Status.CurrentKey.Revoked = true, below, deleted
-			if question := strings.Join(revocationConsequences(key), " "); strings.Contains(question, "a new key") != want {
-				t.Errorf("below %d, deleted in Coder %t: %s", below, deleted, question)
-			}
+	for _, c := range []struct{ keepCurrent, killSwitch, want bool }{{want: true}, {keepCurrent: true}, {killSwitch: true}} {
+		s, _ := sessionAtNoon()
+		key := rotatedKey(v1alpha1.ReasonSuspended)
+		if key.Spec.Suspend = true; c.killSwitch {
+			key.Status.KillSwitchGeneration, key.Status.CurrentKey.Revoked = 1, true
+		}
+		planned, err := s.planRevocation(key, c.keepCurrent)
+		question := strings.Join(planned.consequences, " ")
+		if err != nil || strings.Contains(question, "will put a new key") != c.want ||
+			strings.Contains(question, "no new key is issued") != c.killSwitch {
+			t.Errorf("%+v: %s, %v", c, question, err)
 		}
 	}
 }
 
 func TestTheKeysInARestoredStatusAreNotTheObjects(t *testing.T) {
+	s, _ := sessionAtNoon()
 	key := rotatedKey(v1alpha1.ReasonReady)
-	key.UID, key.Status.RetiringKeys = "11111111-0b0a-4908-8706-050403020100", nil
+	key.Status.RetiringKeys = nil
 	key.Status.CurrentKey.Name = keyname.OwnerOf("22222222-0b0a-4908-8706-050403020100").Name(3)
-	if keys := liveKeysBelow(key, 4); len(keys) > 0 {
-		t.Errorf("got %s", keys)
+	if _, err := s.planRevocation(key, false); err == nil || !strings.Contains(err.Error(), "nothing was revoked") {
+		t.Errorf("got %v", err)
 	}
 }
 
-func TestAKeyIsStrandedOnlyInACoderThatTheObjectHasLeft(t *testing.T) {
-	type status = v1alpha1.CoderAIGatewayKeyStatus
-	leftAt := func(serial int64) []v1alpha1.CoderFormerDeployment {
-		return []v1alpha1.CoderFormerDeployment{{DeploymentID: "a", URL: "old", BelowSerial: serial}}
+func TestAKeyIsCalledRevokedOnlyOnTheOperatorsWord(t *testing.T) {
+	key := rotatedKey(v1alpha1.ReasonReady)
+	key.Status.History = []v1alpha1.CoderAIGatewayKeyHistoryEntry{
+		{Name: gwKey(1).Name, End: v1alpha1.EndRevoked}, {Name: gwKey(2).Name, End: v1alpha1.EndLeftToRecord},
 	}
-	home, sameID, other := status{DeploymentID: "a", URL: "old"}, status{DeploymentID: "a", URL: "new"}, status{DeploymentID: "b", URL: "new"}
-	for name, c := range map[string]struct {
-		before, after status
-		want          bool
-	}{
-		"no move":                  {home, home, false},
-		"a new address":            {home, sameID, false},
-		"another deployment":       {home, other, true},
-		"back from that":           {status{DeploymentID: "b", URL: "new", FormerDeployments: leftAt(4)}, home, false},
-		"a copy is accepted now":   {status{DeploymentID: "a", URL: "old", DeploymentChangedGeneration: 1}, sameID, true},
-		"a copy was accepted":      {status{DeploymentID: "a", URL: "new", FormerDeployments: leftAt(4)}, sameID, true},
-		"back from the copy":       {status{DeploymentID: "a", URL: "new", FormerDeployments: leftAt(4)}, home, false},
-		"the key is from the copy": {status{DeploymentID: "a", URL: "new", FormerDeployments: leftAt(3)}, sameID, false},
-	} {
-		if got := isStranded(v1alpha1.CoderAIGatewayKeyIdentity{Serial: 3, DeploymentID: "a"}, c.before, c.after); got != c.want {
-			t.Errorf("%s: got %t", name, got)
-		}
+	r := revocation{keys: keyList{gwKey(0), gwKey(1), gwKey(2)}, stranded: keyList{gwKey(0), gwKey(1)}}
+	if stranded, deleted := r.split(key); deleted.String() != gwKey(1).Name {
+		t.Errorf("stranded: %s; deleted: %s", stranded, deleted)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/consumers"
 )
 
 // rolloutTimeout outlasts the 15 minutes after which the operator calls a rollout stuck.
@@ -24,7 +25,7 @@ func (s *session) settleWaitFlags(cmd *cobra.Command) error {
 	if s.waitForConsumers && !s.wait {
 		return failf(exitUsage, "--wait-for-consumers cannot go with --wait=false")
 	}
-	if s.waitForConsumers && !cmd.Flags().Changed("timeout") {
+	if s.timeoutIsGiven = cmd.Flags().Changed("timeout"); s.waitForConsumers && !s.timeoutIsGiven {
 		s.timeout = rolloutTimeout
 	}
 	return nil
@@ -35,7 +36,11 @@ func (s *session) throughRollout(g keyGoal) keyGoal {
 	if s.waitForConsumers {
 		rollout := newKeyGoal("the consumers", s.rolloutHasEnded, s.reportRollout)
 		rollout.progress = rolloutProgress
-		g.next = &rollout
+		last := &g
+		for last.next != nil {
+			last = last.next
+		}
+		last.next = &rollout
 	}
 	return g
 }
@@ -47,7 +52,7 @@ func isRollSent(key *keyObject) bool {
 
 // isRolloutOver reports whether every consumer runs on the current key.
 func isRolloutOver(key *keyObject) bool {
-	return isRollSent(key) && len(consumersIn(key, v1alpha1.ConsumerDone)) == len(key.Status.Consumers)
+	return isRollSent(key) && consumers.AllDone(key.Status.Consumers)
 }
 
 func consumersIn(key *keyObject, states ...v1alpha1.ConsumerState) (found []v1alpha1.CoderConsumer) {
@@ -59,6 +64,38 @@ func consumersIn(key *keyObject, states ...v1alpha1.ConsumerState) (found []v1al
 	return found
 }
 
+// rollHasBegun is isRollSent, with an error for a roll that is stuck before that.
+func (s *session) rollHasBegun(key *keyObject) (bool, error) {
+	if isRollSent(key) {
+		return true, nil
+	}
+	return s.rolloutHasEnded(key)
+}
+
+// reportConsumers says what the operator knows. It promises a restart only of what is being restarted.
+func (s *session) reportConsumers(key *keyObject) {
+	if len(key.Status.Consumers) == 0 {
+		s.printf("Nothing here needs a restart for it. Restart any gateway that gets the key in another way.")
+	}
+	for _, c := range key.Status.Consumers {
+		switch {
+		case c.State == v1alpha1.ConsumerDone:
+		case c.State == v1alpha1.ConsumerPending && !key.Spec.RestartsConsumers():
+			s.warnf("restartConsumers is off, and a gateway reads its key only at start. If nothing else restarts %s, "+
+				"run %s.", c, s.commandLine("kubectl", "rollout", "restart", strings.ToLower(c.String())))
+		case c.State != v1alpha1.ConsumerRolling:
+			s.warnf("%s", consumerLine(c))
+		case c.Message != "":
+			s.warnf("%s is restarting. %s", c, c.Message)
+		default:
+			s.printf("%s is restarting.", c)
+		}
+	}
+	if !isRolloutOver(key) && !s.waitForConsumers {
+		s.printf("%s shows how far the consumers have come.", s.suggest("status", key.Name))
+	}
+}
+
 // rolloutHasEnded returns an error once all that is left of a rollout needs a person.
 func (s *session) rolloutHasEnded(key *keyObject) (bool, error) {
 	left := consumersIn(key, v1alpha1.ConsumerStuck)
@@ -68,8 +105,8 @@ func (s *session) rolloutHasEnded(key *keyObject) (bool, error) {
 	if len(left) == 0 {
 		return isRolloutOver(key), nil
 	}
-	return false, failf(exitAttention, "the new key is in the Secret, but the rollout needs a person (%s); see %s",
-		strings.Join(consumerLines(left), "; "), s.suggest("status", key.Name))
+	return false, failf(exitAttention, "the new key is in the Secret, but the rollout needs a person; see %s: %s",
+		s.suggest("status", key.Name), strings.Join(consumerLines(left), " "))
 }
 
 func (s *session) reportRollout(_ context.Context, key *keyObject) {
@@ -80,19 +117,19 @@ func (s *session) reportRollout(_ context.Context, key *keyObject) {
 
 func rolloutProgress(key *keyObject) []string { return consumerLines(key.Status.Consumers) }
 
-func consumerLines(consumers []v1alpha1.CoderConsumer) []string {
-	lines := make([]string, len(consumers))
-	for i, consumer := range consumers {
+func consumerLines(all []v1alpha1.CoderConsumer) []string {
+	lines := make([]string, len(all))
+	for i, consumer := range all {
 		lines[i] = consumerLine(consumer)
 	}
 	return lines
 }
 
-// consumerLine says how far a consumer has come, such as "Deployment/gw: Rolling, 1 of 3 pods on the new key".
+// consumerLine says how far a consumer has come, such as "Deployment/gw: Rolling, 1 of 3 pods on the new key."
 func consumerLine(c v1alpha1.CoderConsumer) string {
-	line := fmt.Sprintf("%s: %s, %d of %s on the new key", c, c.State, c.UpdatedPods, count(int(c.Pods), "pod"))
+	line := fmt.Sprintf("%s: %s, %d of %s on the new key.", c, c.State, c.UpdatedPods, count(int(c.Pods), "pod"))
 	if c.Message != "" {
-		line += ". " + c.Message
+		line += " " + c.Message
 	}
 	return line
 }

@@ -34,6 +34,7 @@ type session struct {
 	wait             bool
 	waitForConsumers bool
 	timeout          time.Duration
+	timeoutIsGiven   bool
 
 	// Set by dial.
 	config    *rest.Config
@@ -122,13 +123,13 @@ func (s *session) dialed(run runFunc) runFunc {
 // within returns the session for one namespace, or with "" for all: its requests and suggestions go there.
 func (s *session) within(namespace string) *session {
 	narrowed := *s
-	narrowed.namespace, narrowed.allNamespaces = namespace, namespace == ""
+	narrowed.namespace = namespace
 	return &narrowed
 }
 
 // scope says where the command looks.
 func (s *session) scope() string {
-	if s.allNamespaces {
+	if s.namespace == "" {
 		return "in any namespace"
 	}
 	return "in namespace " + s.namespace
@@ -148,6 +149,8 @@ func (s *session) commandLine(program string, args ...string) string {
 	} {
 		if flag[1] != "" {
 			words = append(words, flag[0], shellWord(flag[1]))
+		} else if flag[0] == "-n" && s.allNamespaces {
+			words = append(words, "-A")
 		}
 	}
 	return "`" + strings.Join(words, " ") + "`"

@@ -31,6 +31,9 @@ func controlPlaneState(plane *v1alpha1.CoderControlPlane) state {
 // healthy reports whether the object is Ready for its present spec, and neither Reconciling nor Stalled.
 func (s state) healthy() bool { return s.observed && s.ready && s.Settled() }
 
+// isCurrent reports whether the state says why the present spec is not applied. Queued does before that is observed.
+func (s state) isCurrent() bool { return s.observed || s.Reason == v1alpha1.ReasonQueued }
+
 func (s state) needsAttention() bool { return !s.ready || s.Stalls() }
 
 func (s state) String() string {

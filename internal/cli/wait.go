@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,10 +22,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/presence"
 )
 
-// reminderInterval is how long a wait stays silent at most.
-const reminderInterval = 10 * time.Second
+const (
+	// reminderInterval is how long a wait stays silent at most.
+	reminderInterval = 10 * time.Second
+	// timePerObject lengthens the default timeout in bulk, because Coder limits the rate of creates and deletes.
+	timePerObject = 500 * time.Millisecond
+)
 
 var errDeleted = errors.New("the object was deleted meanwhile")
 
@@ -92,38 +100,45 @@ func (w *waiting[T]) follow(ctx context.Context, s *session) {
 	ctx, cancel := watchtools.ContextWithOptionalTimeout(ctx, max(s.timeout, 0))
 	defer cancel()
 	s.notef("Waiting for %s...", w.goal.what)
-	shown := s.newProgress()
+	shown, announced := s.newProgress(), w.goal
 	defer shown.stop()
+	s = s.within(w.object.GetNamespace())
 
 	named := client.MatchingFields{"metadata.name": w.object.GetName()}
 	latest := s.untyped(w.goal.list)
-	err := s.client.List(ctx, latest, named, client.InNamespace(w.object.GetNamespace()))
+	err := s.list(ctx, latest, named)
 	if err == nil && (len(latest.Items) == 0 || latest.Items[0].GetUID() != w.object.GetUID()) {
 		err = errDeleted
 	}
 	if err != nil {
-		w.giveUp(ctx, err)
+		w.giveUp(ctx, err, s.operatorsOnDemand(ctx))
 		return
 	}
 	w.see(s, watch.Modified, &latest.Items[0])
 	step := func(*waiting[T]) {
 		for reached := w.advance(); reached != nil; reached = w.advance() {
 			shown.show()
-			if reached.report(ctx, w.object); w.goal != nil {
-				s.notef("Waiting for %s...", w.goal.what)
-			}
+			reached.report(ctx, w.object)
 		}
 		if w.goal != nil {
+			if w.goal != announced {
+				announced = w.goal
+				s.notef("Waiting for %s...", w.goal.what)
+			}
 			shown.show(w.progress()...)
 		}
 	}
-	remind := func() { shown.remind(w.obstacle()) }
-	watchAll(ctx, s.within(w.object.GetNamespace()), []*waiting[T]{w}, latest.GetResourceVersion(), named, step, remind)
+	remind := func() { shown.remind(w.obstacle(s.operatorsOnDemand(ctx))) }
+	watchAll(ctx, s, []*waiting[T]{w}, latest.GetResourceVersion(), named, step, remind)
 }
 
 // followMany watches any number of objects with one request, from the version of the list that they came from.
 func followMany[T client.Object](ctx context.Context, s *session, waits []*waiting[T], from string) {
-	ctx, cancel := watchtools.ContextWithOptionalTimeout(ctx, max(s.timeout, 0))
+	timeout := s.timeout
+	if !s.timeoutIsGiven {
+		timeout += time.Duration(len(waits)) * timePerObject
+	}
+	ctx, cancel := watchtools.ContextWithOptionalTimeout(ctx, max(timeout, 0))
 	defer cancel()
 	s.notef("Waiting for %s...", count(len(waits), "key object"))
 	shown, over := s.newProgress(), 0
@@ -139,7 +154,10 @@ func followMany[T client.Object](ctx context.Context, s *session, waits []*waiti
 			}
 		}
 	}
-	watchAll(ctx, s, waits, from, &client.ListOptions{}, step, func() { shown.remind(tally()) })
+	watchAll(ctx, s, waits, from, &client.ListOptions{}, step, func() {
+		w := waits[slices.IndexFunc(waits, func(w *waiting[T]) bool { return w.goal != nil })]
+		shown.remind(fmt.Sprintf("%s; %s: %s", tally(), s.nameOf(w.object), w.obstacle(s.operatorsOnDemand(ctx))))
+	})
 }
 
 // watchAll calls step for each wait, and again whenever its object changes, until all are over.
@@ -186,8 +204,9 @@ func watchAll[T client.Object](
 			}
 		}
 	}
+	operators := s.operatorsOnDemand(ctx)
 	for _, w := range open {
-		w.giveUp(ctx, err)
+		w.giveUp(ctx, err, operators)
 	}
 }
 
@@ -215,7 +234,7 @@ func (w *waiting[T]) see(s *session, event watch.EventType, version *unstructure
 	if object, ok := decoded.(T); ok && err == nil {
 		w.object = object
 	} else {
-		w.goal, w.err = nil, unreadable{cause: err}
+		w.goal, w.err = nil, unreadable{fields: fmt.Sprint(err)}
 	}
 }
 
@@ -239,32 +258,41 @@ func (w *waiting[T]) progress() []string {
 	if w.goal.progress != nil {
 		return w.goal.progress(w.object)
 	}
-	if state := w.goal.state(w.object); state.observed && !state.Settled() {
+	if state := w.goal.state(w.object); state.isCurrent() && !state.Settled() {
 		return []string{state.String()}
 	}
 	return nil
 }
 
-func (w *waiting[T]) obstacle() string {
+// obstacle says why the goal is not reached. It blames the operator only after a look at its lease.
+func (w *waiting[T]) obstacle(operators func() presence.Survey) string {
+	operator := operators().For(w.object.GetNamespace())
 	switch state := w.goal.state(w.object); {
+	case operator.State == presence.Dead, operator.State == presence.NotServing:
+		return operator.Why
 	case w.goal.progress != nil:
-		return some(w.progress())
-	case state.observed:
+		return strings.Join(w.progress(), " ")
+	case state.isCurrent():
 		return state.String()
+	case operator.State == presence.Alive:
+		return "the operator is running, and has not reached this change yet"
 	default:
-		return "the operator has not seen the change: check that it runs, and serves namespace " +
-			w.object.GetNamespace()
+		return "the operator has not seen the change. " + operator.Why
 	}
 }
 
+func (s *session) operatorsOnDemand(ctx context.Context) func() presence.Survey {
+	return sync.OnceValue(func() presence.Survey { return s.lastSurvey(ctx).operators })
+}
+
 // giveUp ends a wait that has had no result.
-func (w *waiting[T]) giveUp(ctx context.Context, err error) {
+func (w *waiting[T]) giveUp(ctx context.Context, err error, operators func() presence.Survey) {
 	const stored = "the change is stored, and stays in effect"
 	switch {
 	case errors.Is(err, errDeleted):
 		w.err = err
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		w.err = failf(exitTimeout, "timed out waiting for %s (%s); %s", w.goal.what, w.obstacle(), stored)
+		w.err = failf(exitTimeout, "timed out waiting for %s (%s); %s", w.goal.what, w.obstacle(operators), stored)
 	case ctx.Err() != nil:
 		w.err = failf(exitInterrupted, "interrupted; %s", stored)
 	default:
