@@ -1,9 +1,9 @@
 image:
   # Required: where you pushed the image, without a tag.
   repository: ""
-  # Empty means the chart's appVersion.
+  # TAG or TAG@sha256:... Empty means the chart's appVersion.
   tag: ""
-  # A sha256:... digest, which wins over the tag.
+  # A sha256:... digest, if the tag has none.
   digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
@@ -11,16 +11,29 @@ imagePullSecrets: []
 # One replica leads; the others stand by.
 replicas: 2
 
-# Empty serves every namespace. With a list, the chart grants only Roles, in those namespaces and its own.
+# Empty serves every namespace. With a list, the operator serves those and its own, and the chart grants only Roles.
 watchNamespaces: []
 
-# false drops the right to list and patch Deployments, StatefulSets and DaemonSets.
+# For manifests that a later step, such as kustomize, moves to another namespace. The admission policy then holds every
+# service account named coder-keys, and the alerts select the series of every namespace.
+anyNamespace: false
+
+# false drops the right to list and patch Deployments, StatefulSets, DaemonSets and Argo Rollouts.
 # Something else must then restart the gateways after each rotation.
 rollWorkloads: true
 
 crds:
   # false leaves the CRDs to someone with cluster-wide rights.
   install: true
+
+# Lets the operator's account change only restart annotations on workloads, and only its own Secrets.
+admissionPolicy:
+  enabled: true
+
+# Has the API server put the finalizer on new key objects, which saves a write for each. It is rendered only where the
+# cluster has MutatingAdmissionPolicy and the operator serves every namespace.
+finalizerPolicy:
+  enabled: true
 
 metrics:
   enabled: true
@@ -30,10 +43,13 @@ metrics:
   serviceMonitor:
     enabled: false
     labels: {}
-    interval: 30s
+    # With a longer one, the urgent alerts can take more than two minutes.
+    interval: 15s
   prometheusRule:
     enabled: false
     labels: {}
+    # CoderKeysKeyTooOld fires for a key that is older.
+    maxKeyAgeDays: 90
   # A ConfigMap for Grafana's dashboard sidecar.
   dashboard:
     enabled: false
@@ -46,8 +62,36 @@ proxy:
   httpsProxy: ""
   noProxy: []
 
+# Closes the pods to everything but scrapes. Rules are written as in a NetworkPolicy.
+networkPolicy:
+  enabled: false
+  # The peers that may reach the metrics port. Empty means all.
+  metricsFrom: []
+  # Empty leaves outgoing traffic open. Rules must allow the API server, DNS, and each Coder or its proxy.
+  egress: []
+
+# On all that the chart makes, and on the Secrets and records that the operator makes in its own namespace.
+commonLabels: {}
+
+serviceAccount:
+  annotations: {}
+
 extraArgs: []
 extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# Yours are merged into these, and null removes a field.
+# The user comes from the image, so that a platform that assigns its own can.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
 
 resources:
   requests:

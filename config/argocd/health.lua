@@ -16,7 +16,8 @@ end
 local health = "Progressing"
 if obj.metadata.deletionTimestamp ~= nil or holds("Reconciling") then
   health = "Progressing"
-elseif holds("Stalled") then
+elseif holds("Stalled") or (status.killSwitchGeneration or 0) ~= 0 then
+  -- A suspension does not hide the kill switch.
   health = "Degraded"
 elseif holds("Ready") then
   -- Also when suspended: the key works, and Argo CD's Suspended would hold up the next sync wave.

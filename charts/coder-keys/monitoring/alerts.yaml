@@ -2,10 +2,18 @@
 # Every replica serves every series, so each rule takes a max by object: two replicas raise one alert.
 groups:
   - name: coder-keys
+    # With a scrape every 15 s, an alert that waits a minute fires within two.
+    interval: 15s
     rules:
+      # The first part names the namespace of an operator that was seen lately; the second needs no series at all.
       - alert: CoderKeysOperatorDown
-        expr: absent(leader_election_master_status{job="coder-keys", name="coder-keys"} == 1)
-        for: 5m
+        expr: |-
+          (
+            group by (namespace) (last_over_time(leader_election_master_status{job="coder-keys", name="coder-keys"}[1h]))
+            or on () vector(1)
+          )
+          unless on () leader_election_master_status{job="coder-keys", name="coder-keys"} == 1
+        for: 1m
         labels:
           severity: critical
         annotations:
@@ -14,10 +22,59 @@ groups:
             Without a leader, no key is rotated or revoked and no token is renewed.
             Check the operator's pods and their logs, then Prometheus's targets.
 
+      - alert: CoderKeysRevocationPending
+        expr: |-
+          max by (namespace, kind, object_namespace, name) (coder_keys_key_revocation_pending{job="coder-keys"}) == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: A key that a person has revoked or deleted is still valid.
+          description: >-
+            A revoked key of {{ $labels.object_namespace }}/{{ $labels.name }} is still valid in Coder.
+            Run coder-keys status -n {{ $labels.object_namespace }} {{ $labels.name }}, or delete the key in Coder.
+
+      # The operator has waited a minute already. The consumers tell even while another reason is shown.
+      - alert: CoderKeysRolloutStuck
+        expr: |-
+          max by (namespace, kind, object_namespace, name) (coder_keys_stuck_consumers{job="coder-keys"}) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Gateways are not moving to their new key.
+          description: >-
+            A rollout to the new key of {{ $labels.object_namespace }}/{{ $labels.name }} is stuck, and pods on the old
+            key exit at its deadline. Run coder-keys status -n {{ $labels.object_namespace }} {{ $labels.name }}.
+
+      - alert: CoderKeysKillSwitchPulled
+        expr: |-
+          max by (namespace, kind, object_namespace, name) (coder_keys_key_kill_switch{job="coder-keys"}) == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: A current key was deleted in Coder, and no new one is issued.
+          description: >-
+            The gateways of {{ $labels.object_namespace }}/{{ $labels.name }} have no working key. Find out who deleted
+            it. To issue a new one, run coder-keys rotate -n {{ $labels.object_namespace }} {{ $labels.name }}.
+
+      - alert: CoderKeysUndecodableObject
+        expr: |-
+          max by (namespace, kind, object_namespace, name) (coder_keys_undecodable{job="coder-keys"}) == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: The operator cannot read an object, so it neither rotates nor revokes for it.
+          description: >-
+            {{ $labels.kind }} {{ $labels.object_namespace }}/{{ $labels.name }} holds a value that cannot be decoded.
+            The operator's log names the field. Correct it with kubectl edit.
+
+      # The two reasons that are left out have alerts of their own.
       - alert: CoderKeysStalled
         expr: |-
           max by (namespace, kind, object_namespace, name, reason) (
-            coder_keys_condition{job="coder-keys", type="Stalled"}
+            coder_keys_condition{job="coder-keys", type="Stalled", reason!~"RolloutStuck|KeyDeletedExternally"}
           ) == 1
         for: 5m
         labels:
@@ -37,6 +94,8 @@ groups:
           unless on (namespace, kind, object_namespace, name) (
             coder_keys_condition{job="coder-keys", type="Stalled"} == 1
             or coder_keys_deletion_timestamp_seconds{job="coder-keys"}
+            or coder_keys_key_kill_switch{job="coder-keys"} == 1
+            or coder_keys_key_revocation_pending{job="coder-keys"} == 1
           )
         for: 15m
         labels:
@@ -70,6 +129,35 @@ groups:
           description: >-
             The rotation of {{ $labels.object_namespace }}/{{ $labels.name }} is over 30 minutes late.
             Run coder-keys status -n {{ $labels.object_namespace }} {{ $labels.name }}.
+
+      # The chart puts metrics.prometheusRule.maxKeyAgeDays in place of the 90.
+      - alert: CoderKeysKeyTooOld
+        expr: |-
+          time() - max by (namespace, kind, object_namespace, name) (
+            coder_keys_key_issued_timestamp_seconds{job="coder-keys"}
+            unless coder_keys_key_kill_switch{job="coder-keys"} == 1
+          ) > 90 * 86400
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: A key has not been replaced for too long.
+          description: >-
+            The key of {{ $labels.object_namespace }}/{{ $labels.name }} is {{ $value | humanizeDuration }} old.
+            Run coder-keys rotate -n {{ $labels.object_namespace }} {{ $labels.name }}, and check its interval.
+
+      - alert: CoderKeysSuspendedTooLong
+        expr: |-
+          time() - max by (namespace, kind, object_namespace, name) (
+            coder_keys_key_suspended_timestamp_seconds{job="coder-keys"}
+          ) > 86400
+        labels:
+          severity: warning
+        annotations:
+          summary: A key object has been suspended for over a day.
+          description: >-
+            Nothing of {{ $labels.object_namespace }}/{{ $labels.name }} is rotated, and its replaced keys stay valid.
+            Run coder-keys resume -n {{ $labels.object_namespace }} {{ $labels.name }}.
 
       # The operator restarts the consumers again as the grace period ends.
       # That gets 15 minutes to work, unless the deadline is near. The value is the time left.

@@ -19,6 +19,9 @@
 {{- end }}
 {{- end }}
 {{- $_ := merge $crd.metadata.annotations $keep }}
+{{- with omit (include "coder-keys.commonLabels" $ | fromYaml) "app.kubernetes.io/name" }}
+{{- $_ := set $crd.metadata "labels" . }}
+{{- end }}
 ---
 {{ toYaml $crd }}
 {{- end }}

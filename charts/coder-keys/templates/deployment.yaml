@@ -1,6 +1,6 @@
 apiVersion: apps/v1
 kind: Deployment
-{{ include "coder-keys.metadata" (dict "name" "coder-keys" "namespace" .Release.Namespace) }}
+{{ include "coder-keys.metadata" (dict "root" $ "name" "coder-keys" "namespace" .Release.Namespace) }}
 spec:
   replicas: {{ .Values.replicas }}
   selector:
@@ -9,7 +9,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "coder-keys.selector" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+        {{- include "coder-keys.labels" (dict "root" $ "labels" .Values.podLabels) | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
@@ -19,11 +19,6 @@ spec:
       # Long enough for a create in flight to reach its Secret.
       terminationGracePeriodSeconds: 60
       enableServiceLinks: false
-      # The user comes from the image, so that a platform that assigns its own can.
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
       containers:
         - name: operator
           image: {{ include "coder-keys.image" . | quote }}
@@ -38,6 +33,13 @@ spec:
             {{- with .Values.watchNamespaces }}
             - --watch-namespaces={{ join "," . }}
             {{- end }}
+            {{- $labels := list }}
+            {{- range $name, $value := include "coder-keys.commonLabels" . | fromYaml }}
+            {{- $labels = append $labels (print $name "=" $value) }}
+            {{- end }}
+            {{- with $labels }}
+            - {{ print "--labels=" (join "," .) | quote }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -45,6 +47,7 @@ spec:
             - name: POD_NAMESPACE
               valueFrom:
                 fieldRef:
+                  apiVersion: v1
                   fieldPath: metadata.namespace
             {{- with .Values.proxy }}
             {{- range $name, $value := dict "HTTP_PROXY" .httpProxy "HTTPS_PROXY" .httpsProxy }}
@@ -79,13 +82,10 @@ spec:
               path: /readyz
               port: probes
             timeoutSeconds: 5
-          resources:
-            {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
+          {{- include "coder-keys.fields" (dict
+            "resources" .Values.resources
+            "securityContext" .Values.securityContext
+            "volumeMounts" .Values.extraVolumeMounts) | nindent 10 }}
           terminationMessagePolicy: FallbackToLogsOnError
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
@@ -94,15 +94,18 @@ spec:
           labelSelector:
             matchLabels:
               {{- include "coder-keys.selector" . | nindent 14 }}
-      {{- range $field, $value := pick .Values "affinity" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
-      {{- if $value }}
-      {{- dict $field $value | toYaml | nindent 6 }}
-      {{- end }}
-      {{- end }}
+      {{- include "coder-keys.fields" (dict
+        "affinity" .Values.affinity
+        "imagePullSecrets" (include "coder-keys.imagePullSecrets" . | fromYamlArray)
+        "nodeSelector" .Values.nodeSelector
+        "priorityClassName" .Values.priorityClassName
+        "securityContext" .Values.podSecurityContext
+        "tolerations" .Values.tolerations
+        "volumes" .Values.extraVolumes) | nindent 6 }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
-{{ include "coder-keys.metadata" (dict "name" "coder-keys" "namespace" .Release.Namespace) }}
+{{ include "coder-keys.metadata" (dict "root" $ "name" "coder-keys" "namespace" .Release.Namespace) }}
 spec:
   # Unlike minAvailable, this never blocks a drain at one replica.
   maxUnavailable: 1

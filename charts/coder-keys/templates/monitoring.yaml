@@ -1,14 +1,11 @@
 {{- $metrics := .Values.metrics }}
 {{- $namespace := .Release.Namespace }}
-{{- if and (not $metrics.enabled) (or $metrics.serviceMonitor.enabled $metrics.prometheusRule.enabled) }}
-{{- fail "metrics.serviceMonitor and metrics.prometheusRule need metrics.enabled=true" }}
-{{- end }}
 
 {{- if $metrics.serviceMonitor.enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
-{{ include "coder-keys.metadata" (dict "name" "coder-keys" "namespace" $namespace "labels" $metrics.serviceMonitor.labels) }}
+{{ include "coder-keys.metadata" (dict "root" $ "name" "coder-keys" "namespace" $namespace "labels" $metrics.serviceMonitor.labels) }}
 spec:
   selector:
     matchLabels:
@@ -29,12 +26,12 @@ spec:
 ---
 apiVersion: v1
 kind: ServiceAccount
-{{ include "coder-keys.metadata" (dict "name" "coder-keys-metrics-reader" "namespace" $namespace) }}
+{{ include "coder-keys.metadata" (dict "root" $ "name" "coder-keys-metrics-reader" "namespace" $namespace) }}
 automountServiceAccountToken: false
 ---
 apiVersion: v1
 kind: Secret
-{{ include "coder-keys.metadata" (dict "name" "coder-keys-metrics-reader" "namespace" $namespace) }}
+{{ include "coder-keys.metadata" (dict "root" $ "name" "coder-keys-metrics-reader" "namespace" $namespace) }}
   annotations:
     kubernetes.io/service-account.name: coder-keys-metrics-reader
 type: kubernetes.io/service-account-token
@@ -43,14 +40,16 @@ type: kubernetes.io/service-account-token
 
 {{- if $metrics.prometheusRule.enabled }}
 {{- $rules := .Files.Get "monitoring/alerts.yaml" }}
-{{- /* Namespace-scoped releases can share a Prometheus, so each must see only its own series. */}}
-{{- if .Values.watchNamespaces }}
+{{- $rules = replace "> 90 * 86400" (printf "> %d * 86400" (int $metrics.prometheusRule.maxKeyAgeDays)) $rules }}
+{{- /* Releases can share a Prometheus, so each sees only its own series, and its alerts say whose they are. */}}
+{{- if not .Values.anyNamespace }}
 {{- $rules = replace `job="coder-keys"` (printf `job="coder-keys", namespace=%q` $namespace) $rules }}
+{{- $rules = replace "severity:" (printf "namespace: %q\n          severity:" $namespace) $rules }}
 {{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
-{{ include "coder-keys.metadata" (dict "name" "coder-keys" "namespace" $namespace "labels" $metrics.prometheusRule.labels) }}
+{{ include "coder-keys.metadata" (dict "root" $ "name" "coder-keys" "namespace" $namespace "labels" $metrics.prometheusRule.labels) }}
 spec:
   {{- fromYaml $rules | toYaml | nindent 2 }}
 {{- end }}
@@ -59,7 +58,7 @@ spec:
 ---
 apiVersion: v1
 kind: ConfigMap
-{{ include "coder-keys.metadata" (dict "name" "coder-keys-dashboard" "namespace" $namespace "labels" $metrics.dashboard.labels) }}
+{{ include "coder-keys.metadata" (dict "root" $ "name" "coder-keys-dashboard" "namespace" $namespace "labels" $metrics.dashboard.labels) }}
 data:
   coder-keys.json: |
     {{- .Files.Get "monitoring/dashboard.json" | trim | nindent 4 }}

@@ -1,7 +1,7 @@
 {{- if .Values.metrics.enabled -}}
 apiVersion: v1
 kind: Service
-{{ include "coder-keys.metadata" (dict "name" "coder-keys" "namespace" .Release.Namespace) }}
+{{ include "coder-keys.metadata" (dict "root" $ "name" "coder-keys" "namespace" .Release.Namespace) }}
 spec:
   selector:
     {{- include "coder-keys.selector" . | nindent 4 }}
