@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/lifecycle"
 	"coder-key-operator/internal/record"
 )
 
@@ -70,31 +71,53 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 func collectKey(out chan<- prometheus.Metric, key *v1alpha1.CoderAIGatewayKey) {
 	s := collectObject(out, v1alpha1.KindKey, key, key.Status.Conditions)
 	s.flag(keySuspended, key.Spec.Suspend)
+	if key.Spec.Suspend {
+		s.time(keySuspendedAt, key.Status.SuspendedAt)
+	}
+	s.flag(keyKillSwitch, key.Status.KillSwitchGeneration != 0)
+	s.flag(keyRevoking, lifecycle.IsRevoking(key))
+	s.gauge(stuckConsumers, float64(countStuck(key.Status.Consumers)))
 	s.gauge(keysRetiring, float64(len(key.Status.RetiringKeys)))
 	s.time(keyNextRotation, key.Status.NextRotationTime)
 	if current := key.Status.CurrentKey; current != nil {
 		s.time(keyIssued, &current.IssuedAt)
 	}
-	if len(key.Status.RetiringKeys) > 0 {
-		oldest := slices.MinFunc(key.Status.RetiringKeys, func(a, b v1alpha1.CoderAIGatewayKeyRetiring) int {
-			return a.ReplacedAt.Compare(b.ReplacedAt.Time)
-		})
-		s.time(keyGraceEnd, &metav1.Time{Time: key.Spec.Rotation.GraceEnd(oldest)})
-		s.time(keyDeadline, &metav1.Time{Time: key.Spec.Rotation.Deadline(oldest)})
+	s.time(keyGraceEnd, earliest(key.Status.RetiringKeys, key.Spec.Rotation.GraceEnd))
+	s.time(keyDeadline, earliest(key.Status.RetiringKeys, key.Spec.Rotation.Deadline))
+}
+
+func countStuck(consumers []v1alpha1.CoderConsumer) (count int) {
+	for _, consumer := range consumers {
+		if consumer.State == v1alpha1.ConsumerStuck {
+			count++
+		}
 	}
+	return count
+}
+
+func earliest[T any](items []T, timeOf func(T) time.Time) (first *metav1.Time) {
+	for _, item := range items {
+		if t := timeOf(item); first == nil || t.Before(first.Time) {
+			first = &metav1.Time{Time: t}
+		}
+	}
+	return first
 }
 
 func collectControlPlane(out chan<- prometheus.Metric, plane *v1alpha1.CoderControlPlane) {
 	s := collectObject(out, v1alpha1.KindControlPlane, plane, plane.Status.Conditions)
-	s.time(tokenExpiry, plane.Status.TokenExpiryTime)
-	s.gauge(untrackedKeys, float64(plane.Status.UntrackedKeyCount))
+	// A team's control plane has no token and no list: its source speaks for both.
+	if plane.Spec.SharedFrom == nil {
+		s.time(tokenExpiry, plane.Status.TokenExpiryTime)
+		s.gauge(untrackedKeys, float64(plane.Status.UntrackedKeyCount))
+	}
 }
 
 // collectObject sends the series that both kinds have, and returns the subject for the rest.
-func collectObject(out chan<- prometheus.Metric, kind string, object metav1.Object, conditions []metav1.Condition) subject {
+func collectObject(out chan<- prometheus.Metric, kind string, object metav1.Object, all []metav1.Condition) subject {
 	s := subject{out, []string{kind, object.GetNamespace(), object.GetName()}}
 	s.time(deletionTime, object.GetDeletionTimestamp())
-	for _, c := range conditions {
+	for _, c := range all {
 		s.with(c.Type, c.Reason).flag(condition, c.Status == metav1.ConditionTrue)
 	}
 	return s

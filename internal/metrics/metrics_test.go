@@ -29,14 +29,22 @@ const (
 
 func TestAKeyShowsItsConditionsAndDeadlines(t *testing.T) {
 	key := &v1alpha1.CoderAIGatewayKey{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "k", DeletionTimestamp: at(900), Finalizers: []string{v1alpha1.KeyFinalizer}},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "a", Name: "k", DeletionTimestamp: at(900), Finalizers: []string{v1alpha1.KeyFinalizer},
+		},
 		Spec: v1alpha1.CoderAIGatewayKeySpec{Suspend: true, Rotation: v1alpha1.CoderAIGatewayKeyRotationSpec{
 			GracePeriodSeconds: new(int64(600)), ConsumerWaitSeconds: new(int64(50)),
 		}},
 		Status: v1alpha1.CoderAIGatewayKeyStatus{
-			CurrentKey:       &v1alpha1.CoderAIGatewayKeyCurrent{IssuedAt: *at(300)},
-			NextRotationTime: at(5000),
-			RetiringKeys:     []v1alpha1.CoderAIGatewayKeyRetiring{{ReplacedAt: *at(300)}, {ReplacedAt: *at(100)}},
+			CurrentKey:           &v1alpha1.CoderAIGatewayKeyCurrent{IssuedAt: *at(300)},
+			NextRotationTime:     at(5000),
+			SuspendedAt:          at(400),
+			KillSwitchGeneration: 3,
+			// A late roll has moved the older key's deadline past the other's.
+			RetiringKeys: []v1alpha1.CoderAIGatewayKeyRetiring{
+				{ReplacedAt: *at(300)}, {ReplacedAt: *at(100), RolledAt: at(390)},
+			},
+			Consumers: []v1alpha1.CoderConsumer{{State: v1alpha1.ConsumerStuck}, {State: v1alpha1.ConsumerRolling}},
 			Conditions: []metav1.Condition{
 				{Type: "Ready", Status: "False", Reason: "DeletingKeys"},
 				{Type: "Reconciling", Status: "True", Reason: "DeletingKeys"},
@@ -47,12 +55,16 @@ func TestAKeyShowsItsConditionsAndDeadlines(t *testing.T) {
 coder_keys_condition{kind="CoderAIGatewayKey",name="k",object_namespace="a",reason="DeletingKeys",type="Ready"} 0
 coder_keys_condition{kind="CoderAIGatewayKey",name="k",object_namespace="a",reason="DeletingKeys",type="Reconciling"} 1
 coder_keys_deletion_timestamp_seconds{kind="CoderAIGatewayKey",name="k",object_namespace="a"} 900
-coder_keys_key_forced_revocation_timestamp_seconds{kind="CoderAIGatewayKey",name="k",object_namespace="a"} 750
+coder_keys_key_forced_revocation_timestamp_seconds{kind="CoderAIGatewayKey",name="k",object_namespace="a"} 950
 coder_keys_key_grace_end_timestamp_seconds{kind="CoderAIGatewayKey",name="k",object_namespace="a"} 700
 coder_keys_key_issued_timestamp_seconds{kind="CoderAIGatewayKey",name="k",object_namespace="a"} 300
+coder_keys_key_kill_switch{kind="CoderAIGatewayKey",name="k",object_namespace="a"} 1
 coder_keys_key_next_rotation_timestamp_seconds{kind="CoderAIGatewayKey",name="k",object_namespace="a"} 5000
+coder_keys_key_revocation_pending{kind="CoderAIGatewayKey",name="k",object_namespace="a"} 1
 coder_keys_key_suspended{kind="CoderAIGatewayKey",name="k",object_namespace="a"} 1
-coder_keys_retiring_keys{kind="CoderAIGatewayKey",name="k",object_namespace="a"} 2`)
+coder_keys_key_suspended_timestamp_seconds{kind="CoderAIGatewayKey",name="k",object_namespace="a"} 400
+coder_keys_retiring_keys{kind="CoderAIGatewayKey",name="k",object_namespace="a"} 2
+coder_keys_stuck_consumers{kind="CoderAIGatewayKey",name="k",object_namespace="a"} 1`)
 }
 
 func TestANewKeyHasNoTimesAndADeletedKeyNoSeries(t *testing.T) {
@@ -60,8 +72,11 @@ func TestANewKeyHasNoTimesAndADeletedKeyNoSeries(t *testing.T) {
 	objects := cache(t, key).Build()
 	collector := metrics.NewCollector(objects, ownNamespace)
 	wantSeries(t, collector, `
+coder_keys_key_kill_switch{kind="CoderAIGatewayKey",name="k",object_namespace="a"} 0
+coder_keys_key_revocation_pending{kind="CoderAIGatewayKey",name="k",object_namespace="a"} 0
 coder_keys_key_suspended{kind="CoderAIGatewayKey",name="k",object_namespace="a"} 0
-coder_keys_retiring_keys{kind="CoderAIGatewayKey",name="k",object_namespace="a"} 0`)
+coder_keys_retiring_keys{kind="CoderAIGatewayKey",name="k",object_namespace="a"} 0
+coder_keys_stuck_consumers{kind="CoderAIGatewayKey",name="k",object_namespace="a"} 0`)
 
 	check(t, objects.Delete(t.Context(), key))
 	wantSeries(t, collector, "")
@@ -96,6 +111,15 @@ coder_keys_token_expiry_timestamp_seconds{kind="CoderControlPlane",name="p",obje
 coder_keys_untracked_keys{kind="CoderControlPlane",name="p",object_namespace="a"} 3`)
 }
 
+func TestATeamsControlPlaneHasNoTokenSeries(t *testing.T) {
+	plane := &v1alpha1.CoderControlPlane{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "p"},
+		Spec:       v1alpha1.CoderControlPlaneSpec{SharedFrom: &v1alpha1.CoderControlPlaneSource{Name: "source"}},
+		Status:     v1alpha1.CoderControlPlaneStatus{TokenExpiryTime: at(7000), UntrackedKeyCount: 3},
+	}
+	wantSeries(t, metrics.NewCollector(cache(t, plane).Build(), ownNamespace), "")
+}
+
 func TestAFailedReadFailsTheScrape(t *testing.T) {
 	errNotSynced := errors.New("the cache has not synced")
 	broken := cache(t).WithInterceptorFuncs(interceptor.Funcs{
@@ -113,7 +137,9 @@ func TestRequestsAreCountedByCallAndStatus(t *testing.T) {
 	metrics.ObserveCoderRequest("list_keys", 0, 30*time.Second)
 	got, err := series(metrics.CoderRequests)
 	check(t, err)
-	for _, want := range []string{`_count{call="create_key",code="201"}`, `_bucket{call="list_keys",code="none",le="10"} 0`} {
+	for _, want := range []string{
+		`_count{call="create_key",code="201"}`, `_bucket{call="list_keys",code="none",le="10"} 0`,
+	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("no %s in:%s", want, got)
 		}
@@ -124,7 +150,9 @@ func at(second int64) *metav1.Time { return new(metav1.Unix(second, 0)) }
 
 func newRecord(t *testing.T, name, deploymentID string, keepUntil time.Time) *corev1.ConfigMap {
 	t.Helper()
-	job := record.Record{Owner: "0123456789abcdef0123456789abcdef", URL: coderURL, DeploymentID: deploymentID, KeepUntil: keepUntil}
+	job := record.Record{
+		Owner: "0123456789abcdef0123456789abcdef", URL: coderURL, DeploymentID: deploymentID, KeepUntil: keepUntil,
+	}
 	configMap, err := job.ConfigMap(ownNamespace)
 	check(t, err)
 	configMap.Name, configMap.CreationTimestamp = name, *at(100)

@@ -22,12 +22,20 @@ var (
 		"When the next scheduled rotation is due.")
 	keySuspended = ofObject("key_suspended",
 		"1 if spec.suspend holds back rotation and retiring, else 0.")
+	keySuspendedAt = ofObject("key_suspended_timestamp_seconds",
+		"When the operator first saw spec.suspend set.")
+	keyKillSwitch = ofObject("key_kill_switch",
+		"1 while the kill switch is pulled, whatever reason the conditions give, else 0.")
+	keyRevoking = ofObject("key_revocation_pending",
+		"1 while a key is still valid that a person has revoked, or deleted with its object, else 0.")
+	stuckConsumers = ofObject("stuck_consumers",
+		"Number of consumers whose rollout to the current key is stuck.")
 	keysRetiring = ofObject("retiring_keys",
 		"Number of replaced keys that are still to be deleted in Coder.")
 	keyGraceEnd = ofObject("key_grace_end_timestamp_seconds",
 		"When the grace period of the oldest retiring key ends.")
 	keyDeadline = ofObject("key_forced_revocation_timestamp_seconds",
-		"When the oldest retiring key is deleted even if a gateway still uses it.")
+		"When the first retiring key is deleted even if a gateway still uses it.")
 
 	tokenExpiry = ofObject("token_expiry_timestamp_seconds",
 		"When the control plane's Coder token expires.")
@@ -40,8 +48,8 @@ var (
 		"1 if a Ready control plane reaches the Coder that the cleanup record names, else 0.")
 
 	descriptions = []*prometheus.Desc{
-		condition, deletionTime, keyIssued, keyNextRotation, keySuspended, keysRetiring, keyGraceEnd, keyDeadline,
-		tokenExpiry, untrackedKeys, recordDue, recordServed,
+		condition, deletionTime, keyIssued, keyNextRotation, keySuspended, keySuspendedAt, keyKillSwitch, keyRevoking,
+		stuckConsumers, keysRetiring, keyGraceEnd, keyDeadline, tokenExpiry, untrackedKeys, recordDue, recordServed,
 	}
 )
 
