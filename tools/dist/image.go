@@ -80,7 +80,8 @@ func writeArchive(file, tag string, images []v1.Image) error {
 		if err != nil {
 			return err
 		}
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: config.Platform()}})
+		platform := v1.Descriptor{Platform: config.Platform()}
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: platform})
 	}
 	dir, err := os.MkdirTemp("", "coder-keys-image-")
 	if err != nil {
@@ -88,7 +89,8 @@ func writeArchive(file, tag string, images []v1.Image) error {
 	}
 	defer os.RemoveAll(dir)
 	named := v1.Descriptor{Annotations: map[string]string{"org.opencontainers.image.ref.name": tag}}
-	if _, err := layout.Write(dir, mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: index, Descriptor: named})); err != nil {
+	top := mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: index, Descriptor: named})
+	if _, err := layout.Write(dir, top); err != nil {
 		return err
 	}
 	archive, err := pack(os.DirFS(dir))

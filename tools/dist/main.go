@@ -34,7 +34,8 @@ func main() {
 	}
 }
 
-// build makes a binary for each OS/ARCH in platforms, an image of those for Linux, the chart and the checksums.
+// build makes a binary and its SBOM for each OS/ARCH in platforms, an image of those for Linux, the chart and the
+// checksums.
 func (r release) build(platforms []string) error {
 	if !versionPattern.MatchString(r.version) {
 		return fmt.Errorf("VERSION is %q; give one such as 1.2.3 or 1.2.3-rc.1", r.version)
@@ -51,7 +52,11 @@ func (r release) build(platforms []string) error {
 		if err != nil {
 			return err
 		}
-		files = append(files, binary)
+		sbom := binary + ".cdx.json"
+		if err := writeSBOM(sbom, binary, r.version); err != nil {
+			return fmt.Errorf("writing %s: %w", sbom, err)
+		}
+		files = append(files, binary, sbom)
 		if goos == "linux" {
 			image, err := newImage(binary, goarch, r.version)
 			if err != nil {
@@ -69,7 +74,8 @@ func (r release) build(platforms []string) error {
 
 func (r release) packageChart() (string, error) {
 	return filepath.Join(r.out, "coder-keys-"+r.version+".tgz"), r.run([]string{"SOURCE_DATE_EPOCH=0"},
-		r.helm, "package", "charts/coder-keys", "--version", r.version, "--app-version", r.version, "--destination", r.out)
+		r.helm, "package", "charts/coder-keys", "--destination", r.out,
+		"--version", r.version, "--app-version", r.version)
 }
 
 func (r release) compile(goos, goarch string) (string, error) {
