@@ -1,4 +1,4 @@
-# Needs Go and make. Every other program is fetched or built on first use, into the user's cache folder.
+# Needs Go and make. Every other program is fetched or built on first use, outside the checkout.
 # A file in mk/ can add steps to generate, test and e2e with a double-colon rule, and to lint with a prerequisite.
 
 export CGO_ENABLED := 0
@@ -12,14 +12,14 @@ BUILD_TAGS = $(shell grep -rhE --include '*.go' '^//go:build [a-z0-9]+$$' . | cu
 	grep -vxE 'ignore|unix|linux|darwin|windows|race' | sort -u | paste -sd , -)
 E2E_PACKAGES = $(sort $(dir $(shell grep -rlx --include '*_test.go' '//go:build e2e' ./test)))
 
-# $(call tool,NAME) starts a recipe line that runs a pinned tool.
-tool = program=$$($(WHICH) $(1)) && "$$program"
+# $(call tool,MODULE) NAME runs a tool that a module under tools/pinned pins. With -n before NAME, it prints its path.
+tool = go tool -modfile=tools/pinned/$(1)/go.mod
 
 # $(call run-demo,FLAGS) avoids go run, which reports Ctrl-C as a failure.
 run-demo = dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && trap : INT TERM HUP && \
 	echo "Building..." && go build -o "$$dir" ./tools/demo && "$$dir/demo" $(1)
 
-.PHONY: help demo sandbox test e2e generate tidy lint verify servers
+.PHONY: help demo sandbox test test-race e2e generate tidy lint verify servers
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -33,19 +33,24 @@ sandbox: servers ## Leave the demo's set-up running, to try with kubectl and the
 test:: servers ## Run the unit and integration tests, on a real API server
 	go test -count 1 ./...
 
+# The simulation runs one goroutine at a time, so the detector would only slow it down.
+test-race: servers ## The same with the race detector, which needs a C compiler
+	CGO_ENABLED=1 go test -race -count 1 -timeout 40m $$(go list ./... | grep -v /test/simulation)
+	go test -count 1 ./test/simulation/...
+
 e2e:: servers ## Run the slower end-to-end tests
-	@$(WHICH) helm controller-gen >/dev/null
-	go test -tags e2e -count 1 -timeout 30m $(E2E_PACKAGES)
+	@$(WHICH) -oldest kube-apiserver kube-controller-manager helm >/dev/null
+	go test -tags e2e -count 1 -timeout 45m $(E2E_PACKAGES)
 
 generate:: ## Regenerate code, manifests and reference docs
-	$(call tool,controller-gen) object crd rbac:roleName=coder-keys paths=./api/... paths=./internal/kube/... \
+	$(call tool,generate) controller-gen object crd rbac:roleName=coder-keys paths=./api/... paths=./internal/kube/... \
 		output:crd:dir=config/crd/bases output:rbac:dir=config/rbac
 
 tidy: ## Tidy every Go module
 	for module in . tools/pinned/*/; do go -C "$$module" mod tidy || exit; done
 
 lint: ## Run golangci-lint and go vet on all code, under every build tag
-	$(call tool,golangci-lint) run --build-tags "$(BUILD_TAGS)" ./...
+	$(call tool,lint) golangci-lint run --build-tags "$(BUILD_TAGS)" ./...
 	go vet -tags "$(BUILD_TAGS)" ./...
 
 verify: ## Regenerate, tidy and lint, and fail if that changes a file

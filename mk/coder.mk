@@ -5,7 +5,7 @@ FUZZ_PACKAGES := ./internal/coder ./internal/keyname
 
 # With LICENSED_CODER_URL and LICENSED_CODER_TOKEN set, the contract also covers that Coder's key routes.
 test-coder: servers ## Test the simulator and the operator against a real, unlicensed Coder
-	@$(WHICH) coder >/dev/null
+	@$(call tool,coder) -n coder >/dev/null
 	go test -tags coder -count 1 -p 1 -v ./test/contract/coderapi ./test/realcoder
 
 fuzz: ## Fuzz the handling of Coder's answers and of key names, for FUZZ_TIME each

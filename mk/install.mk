@@ -11,12 +11,13 @@ INSTALL_MODULES = tools/dist test/ecosystem
 
 # $(call render,FILE,HELM FLAGS) writes a plain manifest from the chart.
 render = { echo '\# Generated from $(CHART) by make generate. Do not edit.' && \
-	$(call tool,helm) template coder-keys $(CHART) --namespace coder-keys --set image.repository=coder-keys $(2); } >$(1)
+	$(call tool,helm) helm template coder-keys $(CHART) --namespace coder-keys \
+	--set image.repository=coder-keys,anyNamespace=true $(2); } >$(1)
 
 .PHONY: dist push tidy-install lint-install
 
-dist: ## Build the binaries, the image archive, the chart and their checksums into dist/
-	@helm=$$($(WHICH) helm) && go -C tools/dist run . -source "$(CURDIR)" -out "$(abspath $(DIST))" \
+dist: ## Build the binaries, their SBOMs, the image archive, the chart and their checksums into dist/
+	@helm=$$($(call tool,helm) -n helm) && go -C tools/dist run . -source "$(CURDIR)" -out "$(abspath $(DIST))" \
 		-helm "$$helm" -version "$(VERSION)" $(PLATFORMS)
 
 push: ## Push the image that make dist built: make push REPOSITORY=HOST/PATH
@@ -24,14 +25,14 @@ push: ## Push the image that make dist built: make push REPOSITORY=HOST/PATH
 		{ echo "Name your registry, with no scheme or tag: make push REPOSITORY=HOST/PATH" >&2; exit 1; }
 	@test -f "$(IMAGE_ARCHIVE)" || { echo "$(IMAGE_ARCHIVE) is missing: run make dist first, with the same VERSION" >&2; exit 1; }
 	@layout=$$(mktemp -d) && trap 'rm -rf "$$layout"' EXIT && tar -xf "$(IMAGE_ARCHIVE)" -C "$$layout" && \
-		$(call tool,crane) push "$$layout" "$(REPOSITORY):$(VERSION)"
+		$(call tool,crane) crane push "$$layout" "$(REPOSITORY):$(VERSION)"
 
 generate::
 	cp config/crd/bases/*.yaml config/rbac/role.yaml $(CHART)/generated/
 	$(call render,config/install/coder-keys.yaml)
 	$(call render,config/monitoring/monitoring.yaml,--show-only templates/monitoring.yaml \
 		--set metrics.serviceMonitor.enabled=true --set metrics.prometheusRule.enabled=true --set metrics.dashboard.enabled=true)
-	$(call tool,crd-ref-docs) --source-path api --config tools/api-docs/config.yaml --templates-dir tools/api-docs/templates \
+	$(call tool,generate) crd-ref-docs --source-path api --config tools/api-docs/config.yaml --templates-dir tools/api-docs/templates \
 		--renderer markdown --output-path docs/api.md --log-level error
 
 e2e::
@@ -43,5 +44,5 @@ tidy-install:
 
 lint: lint-install
 lint-install:
-	lint=$$($(WHICH) golangci-lint) && for module in $(INSTALL_MODULES); do \
+	lint=$$($(call tool,lint) -n golangci-lint) && for module in $(INSTALL_MODULES); do \
 		(cd "$$module" && "$$lint" run ./... && go vet ./...) || exit; done

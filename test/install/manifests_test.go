@@ -121,7 +121,7 @@ func monitoringNames(t *testing.T, pattern string) []string {
 // addPrometheusOperatorCRDs generates them from the Go types that test/ecosystem pins.
 func (s site) addPrometheusOperatorCRDs() {
 	s.t.Helper()
-	generator, err := toolchain.Path(s.t.Context(), "controller-gen")
+	generator, err := toolchain.Tool(s.t.Context(), "generate", "controller-gen")
 	check(s.t, err)
 	cmd := exec.CommandContext(s.t.Context(), generator, "crd:maxDescLen=0", "output:dir="+s.home,
 		"paths=github.com/prometheus-operator/prometheus-operator/pkg/apis/monitoring/v1")

@@ -2,9 +2,11 @@ package toolchain
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -25,6 +27,26 @@ type source struct {
 
 func (c cache) program(s source, name string) string {
 	return filepath.Join(string(c), s.key, "bin", name)
+}
+
+// resolve prefers what is installed already, so that a source that failed once does not delay every later run.
+func (c cache) resolve(ctx context.Context, name string, sources []source) (string, error) {
+	if i := slices.IndexFunc(sources, func(s source) bool { return exists(c.program(s, name)) }); i >= 0 {
+		return c.program(sources[i], name), nil
+	}
+	var failures []error
+	for _, s := range sources {
+		err := c.install(ctx, s)
+		if err == nil {
+			return c.program(s, name), nil
+		}
+		if ctx.Err() != nil {
+			return "", ctx.Err()
+		}
+		progress("%s failed", s.activity)
+		failures = append(failures, fmt.Errorf("%s: %w", s.activity, err))
+	}
+	return "", errors.Join(failures...)
 }
 
 // install fills a scratch folder under a file lock and then renames it. So callers in several processes do the work

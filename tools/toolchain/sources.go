@@ -4,109 +4,90 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
-	"path"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"time"
 )
 
-// kubernetesModule is the folder under tools/pinned that pins the programs in condaPackages for a build with Go.
-const kubernetesModule = "kubernetes"
-
-var condaPackages = map[string]string{
-	"etcd":                    "etcd",
-	"kube-apiserver":          "kubernetes-server=1.34.3",
-	"kube-controller-manager": "kubernetes-server=1.34.3",
-	"kubectl":                 "kubernetes-client=1.34.3",
+// A release is a program that go tool cannot build, because the linker has to give it its version.
+type release struct {
+	// conda is its package on conda-forge.
+	conda string
+	// module is the folder under tools/pinned that pins pkg, for a build with Go.
+	module, pkg string
 }
 
-func condaSource(spec string) source {
+var kubernetes = map[string]release{
+	"etcd":                    {"etcd", "kubernetes", "go.etcd.io/etcd/server/v3"},
+	"kube-apiserver":          {"kubernetes-server=1.34.3", "kubernetes", commands + "kube-apiserver"},
+	"kube-controller-manager": {"kubernetes-server=1.34.3", "kubernetes", commands + "kube-controller-manager"},
+	"kubectl":                 {"kubernetes-client=1.34.3", "kubernetes", commands + "kubectl"},
+}
+
+var oldest = map[string]release{
+	"kube-apiserver":          {"kubernetes-server=1.30.3", "kubernetes-oldest", commands + "kube-apiserver"},
+	"kube-controller-manager": {"kubernetes-server=1.30.3", "kubernetes-oldest", commands + "kube-controller-manager"},
+	"helm":                    {"kubernetes-helm=3.17.3", "helm-oldest", "helm.sh/helm/v3/cmd/helm"},
+}
+
+const commands = "k8s.io/kubernetes/cmd/"
+
+func (r release) condaSource() source {
 	return source{
-		key:      "conda-" + strings.ReplaceAll(spec, "=", "-"),
-		activity: "fetching " + spec + " from conda-forge",
+		key:      "conda-" + strings.ReplaceAll(r.conda, "=", "-"),
+		activity: "fetching " + r.conda + " from conda-forge",
 		fill: func(ctx context.Context, dir string) error {
 			_, err := run(ctx, "micromamba", "create", "--yes", "--quiet", "--prefix", dir,
-				"--override-channels", "--channel", "conda-forge", spec)
+				"--override-channels", "--channel", "conda-forge", r.conda)
 			return err
 		},
 	}
 }
 
-// goSource builds the tool called name from the module under tools/pinned that pins it.
-func goSource(ctx context.Context, name string) (source, error) {
-	root, err := Root()
+func (r release) goSource(name string) (source, error) {
+	module, err := pinned(r.module)
 	if err != nil {
 		return source{}, err
 	}
-	files, err := filepath.Glob(filepath.Join(root, "tools", "pinned", "*", "go.mod"))
+	pins, err := os.ReadFile(filepath.Join(module, "go.mod"))
 	if err != nil {
 		return source{}, err
 	}
-	for _, file := range files {
-		text, err := run(ctx, "go", "mod", "edit", "-json", file)
-		if err != nil {
-			return source{}, err
-		}
-		mod := module{dir: filepath.Dir(file), digest: sha256.Sum256(text)}
-		if err := json.Unmarshal(text, &mod); err != nil {
-			return source{}, fmt.Errorf("reading %s: %w", file, err)
-		}
-		if i := slices.IndexFunc(mod.Tool, func(tool pin) bool { return programName(tool.Path) == name }); i >= 0 {
-			return mod.source(name, mod.Tool[i].Path), nil
-		}
-	}
-	return source{}, fmt.Errorf("no module under tools/pinned has a tool line for %q; add one with go get -tool", name)
-}
-
-// module is what we need of a go.mod.
-type module struct {
-	Tool    []pin
-	Require []pin
-
-	dir    string
-	digest [sha256.Size]byte
-}
-
-type pin struct{ Path, Version string }
-
-func (m module) source(name, pkg string) source {
+	digest := sha256.Sum256(pins)
 	return source{
-		key:      fmt.Sprintf("%s-%s-%x", name, runtime.Version(), m.digest[:6]),
+		key:      fmt.Sprintf("%s-%s-%x", name, runtime.Version(), digest[:6]),
 		activity: "building " + name + " with Go",
 		fill: func(ctx context.Context, dir string) error {
-			_, err := run(ctx, "go", "-C", m.dir, "build", "-ldflags", m.ldflags(), "-o", filepath.Join(dir, "bin", name), pkg)
+			flags, err := ldflags(ctx, module)
+			if err != nil {
+				return err
+			}
+			_, err = run(ctx, "go", "-C", module, "build", "-ldflags", flags, "-o", dir+"/bin/"+name, r.pkg)
 			return err
 		},
-	}
+	}, nil
 }
 
-// ldflags drops debug information and stamps Kubernetes' version, which would otherwise read v0.0.0.
-func (m module) ldflags() string {
-	flags := "-s -w"
-	i := slices.IndexFunc(m.Require, func(p pin) bool { return p.Path == "k8s.io/kubernetes" })
-	if i < 0 {
-		return flags
+// ldflags drops debug information, and stamps the version of Kubernetes that a module is built from: v1.X.Y for
+// client-go v0.X.Y. Without it a server reports v0.0.0, and Helm 3 renders for 1.20.
+func ldflags(ctx context.Context, module string) (string, error) {
+	const format = "{{with .Replace}}{{.Version}}{{else}}{{.Version}}{{end}}"
+	client, err := run(ctx, "go", "-C", module, "list", "-m", "-f", format, "k8s.io/client-go")
+	if err != nil {
+		return "", err
 	}
-	version := m.Require[i].Version
-	numbers := strings.Split(strings.TrimPrefix(version, "v"), ".")
+	version := strings.TrimPrefix(strings.TrimSpace(string(client)), "v0.")
+	minor, _, _ := strings.Cut(version, ".")
+	flags := "-s -w -X helm.sh/helm/v3/pkg/chartutil.k8sVersionMinor=" + minor
 	for _, pkg := range []string{"k8s.io/component-base/version", "k8s.io/client-go/pkg/version"} {
-		flags += fmt.Sprintf(" -X %[1]s.gitVersion=%s -X %[1]s.gitMajor=%[3]s -X %[1]s.gitMinor=%[4]s",
-			pkg, version, numbers[0], numbers[1])
+		flags += fmt.Sprintf(" -X %[1]s.gitVersion=v1.%s -X %[1]s.gitMajor=1 -X %[1]s.gitMinor=%[3]s",
+			pkg, version, minor)
 	}
-	return flags
-}
-
-func programName(pkg string) string {
-	if pkg == "go.etcd.io/etcd/server/v3" {
-		return "etcd"
-	}
-	return path.Base(pkg)
+	return flags, nil
 }
 
 // run returns a command's standard output. Cancelling ctx interrupts it, so that it can stop its own children.

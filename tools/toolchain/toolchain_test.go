@@ -15,7 +15,8 @@ import (
 func fakeSource(key string, runs *atomic.Int32, err error) source {
 	return source{key: key, activity: "making " + key, fill: func(_ context.Context, dir string) error {
 		runs.Add(1)
-		return errors.Join(os.MkdirAll(filepath.Join(dir, "bin"), 0o700), os.WriteFile(filepath.Join(dir, "bin", "tool"), nil, 0o600), err)
+		bin := filepath.Join(dir, "bin")
+		return errors.Join(os.MkdirAll(bin, 0o700), os.WriteFile(filepath.Join(bin, "tool"), nil, 0o600), err)
 	}}
 }
 
@@ -25,7 +26,8 @@ func TestConcurrentCallersInstallOnce(t *testing.T) {
 	var callers sync.WaitGroup
 	for range 4 {
 		callers.Go(func() {
-			if path, err := c.resolve(t.Context(), "tool", []source{fakeSource("a", &runs, nil)}); err != nil || !exists(path) {
+			path, err := c.resolve(t.Context(), "tool", []source{fakeSource("a", &runs, nil)})
+			if err != nil || !exists(path) {
 				t.Errorf("got %q, %v", path, err)
 			}
 		})
@@ -61,16 +63,19 @@ func TestKubebuilderAssetsComeFirst(t *testing.T) {
 	}
 }
 
-func TestEveryKubernetesProgramCanBeBuiltWithGo(t *testing.T) {
-	for name := range condaPackages {
-		if _, err := goSource(t.Context(), name); err != nil {
-			t.Error(err)
+func TestEveryReleaseIsPinnedForGoToo(t *testing.T) {
+	for _, releases := range []map[string]release{kubernetes, oldest} {
+		for _, r := range releases {
+			module, _ := pinned(r.module)
+			if pins, err := os.ReadFile(filepath.Join(module, "go.mod")); !strings.Contains(string(pins), r.pkg+"\n") {
+				t.Errorf("%s has no tool line for %s (%v)", module, r.pkg, err)
+			}
 		}
 	}
 }
 
 func TestAnUnknownProgramIsNamed(t *testing.T) {
-	if _, err := Path(t.Context(), "hlem"); err == nil || !strings.Contains(err.Error(), `"hlem"`) {
+	if _, err := Path(t.Context(), "hlem"); err == nil || !strings.Contains(err.Error(), "hlem") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/signal"
@@ -12,17 +13,23 @@ import (
 )
 
 func main() {
-	if err := run(os.Args[1:]); err != nil {
+	oldest := flag.Bool("oldest", false, "take the oldest release that we support")
+	flag.Parse()
+	find := toolchain.Path
+	if *oldest {
+		find = toolchain.OldestPath
+	}
+	if err := run(find, flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "toolchain:", err)
 		os.Exit(1)
 	}
 }
 
-func run(names []string) error {
+func run(find func(context.Context, string) (string, error), names []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	for _, name := range names {
-		path, err := toolchain.Path(ctx, name)
+		path, err := find(ctx, name)
 		if err != nil {
 			return err
 		}
