@@ -18,7 +18,7 @@ watchNamespaces: []
 # service account named coder-keys, and the alerts select the series of every namespace.
 anyNamespace: false
 
-# false drops the right to list and patch Deployments, StatefulSets, DaemonSets and Argo Rollouts.
+# false drops the right to list and patch Deployments, StatefulSets, DaemonSets and Argo Rollouts, and to list pods.
 # Something else must then restart the gateways after each rotation.
 rollWorkloads: true
 

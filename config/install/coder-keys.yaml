@@ -1396,6 +1396,25 @@ rules:
 ---
 # Source: coder-keys/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: coder-keys-lease-reader
+  namespace: "coder-keys"
+  labels:
+    app.kubernetes.io/name: coder-keys
+rules:
+  - apiGroups:
+    - coordination.k8s.io
+    resourceNames:
+    - coder-keys
+    resources:
+    - leases
+    verbs:
+    - get
+
+---
+# Source: coder-keys/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: coder-keys-own-namespace
@@ -1410,6 +1429,24 @@ subjects:
   - kind: ServiceAccount
     name: coder-keys
     namespace: "coder-keys"
+
+---
+# Source: coder-keys/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: coder-keys-lease-reader
+  namespace: "coder-keys"
+  labels:
+    app.kubernetes.io/name: coder-keys
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: coder-keys-lease-reader
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: Group
+    name: system:authenticated
 
 ---
 # Source: coder-keys/templates/service.yaml
@@ -1451,14 +1488,9 @@ spec:
       # Long enough for a create in flight to reach its Secret.
       terminationGracePeriodSeconds: 60
       enableServiceLinks: false
-      # The user comes from the image, so that a platform that assigns its own can.
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
       containers:
         - name: operator
-          image: "coder-keys:0.1.0"
+          image: "coder-keys:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - operator
@@ -1469,6 +1501,7 @@ spec:
             - name: POD_NAMESPACE
               valueFrom:
                 fieldRef:
+                  apiVersion: v1
                   fieldPath: metadata.namespace
           ports:
             - name: probes
@@ -1494,9 +1527,10 @@ spec:
               memory: 64Mi
           securityContext:
             allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
             capabilities:
-              drop: [ALL]
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
           terminationMessagePolicy: FallbackToLogsOnError
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
@@ -1507,3 +1541,132 @@ spec:
               app.kubernetes.io/name: coder-keys
       nodeSelector:
         kubernetes.io/os: linux
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+
+---
+# Source: coder-keys/templates/admission-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: coder-keys
+  labels:
+    app.kubernetes.io/name: coder-keys
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [secrets]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: Namespaced
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [deployments, statefulsets, daemonsets]
+        operations: [UPDATE]
+        scope: Namespaced
+      - apiGroups: [argoproj.io]
+        apiVersions: ["*"]
+        resources: [rollouts]
+        operations: [UPDATE]
+        scope: Namespaced
+  matchConditions:
+    - name: is-the-operator
+      expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:coder-keys$')
+  variables:
+    - name: isSecret
+      expression: request.resource.resource == 'secrets'
+
+    # A Secret that exists is judged as it was, so that the operator can let go of its own but claim no other.
+    - name: secret
+      expression: "dyn(request.operation == 'CREATE' ? object : oldObject)"
+    - name: isOursOrHandedOver
+      expression: |-
+        variables.secret.metadata.?labels[?'app.kubernetes.io/managed-by'].orValue('') == 'coder-keys' ||
+        variables.secret.metadata.?labels[?'coder.com/operator-token'].hasValue() ||
+        variables.secret.metadata.?annotations[?'coder.com/retained-by'].hasValue() ||
+        variables.secret.metadata.?annotations[?'coder.com/adopt-by'].hasValue() ||
+        variables.secret.metadata.?finalizers.orValue([]).exists(f, f == 'coder.com/control-plane-cleanup') ||
+        variables.secret.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) &&
+          o.apiVersion.startsWith('coder.com/') && o.kind in ['CoderAIGatewayKey', 'CoderControlPlane'])
+    - {name: newMetadata, expression: "dyn(object).metadata"}
+    - {name: newSpec, expression: "dyn(object).spec"}
+    - {name: newTemplate, expression: "variables.newSpec.?template.orValue({})"}
+    - {name: newPodMetadata, expression: "variables.newTemplate.?metadata.orValue({})"}
+    - {name: newPodAnnotations, expression: "variables.newPodMetadata.?annotations.orValue({})"}
+    - name: newOwnFields
+      expression: variables.newMetadata.?managedFields.orValue([]).filter(e, e.?manager.orValue('') == 'coder-keys')
+    - name: newOtherFields
+      expression: variables.newMetadata.?managedFields.orValue([]).filter(e, e.?manager.orValue('') != 'coder-keys')
+    - {name: oldMetadata, expression: "dyn(oldObject).metadata"}
+    - {name: oldSpec, expression: "dyn(oldObject).spec"}
+    - {name: oldTemplate, expression: "variables.oldSpec.?template.orValue({})"}
+    - {name: oldPodMetadata, expression: "variables.oldTemplate.?metadata.orValue({})"}
+    - {name: oldPodAnnotations, expression: "variables.oldPodMetadata.?annotations.orValue({})"}
+    - name: oldOwnFields
+      expression: variables.oldMetadata.?managedFields.orValue([]).filter(e, e.?manager.orValue('') == 'coder-keys')
+    - name: oldOtherFields
+      expression: variables.oldMetadata.?managedFields.orValue([]).filter(e, e.?manager.orValue('') != 'coder-keys')
+    - name: differsOnlyInRestarts
+      expression: |-
+        variables.newMetadata.all(k, k in ['managedFields', 'generation', 'resourceVersion'] ||
+          k in variables.oldMetadata && variables.newMetadata[k] == variables.oldMetadata[k]) &&
+        variables.oldMetadata.all(k, k in ['managedFields', 'generation', 'resourceVersion'] || k in variables.newMetadata) &&
+        variables.newSpec.all(k, k == 'template' ||
+          k in variables.oldSpec && variables.newSpec[k] == variables.oldSpec[k]) &&
+        variables.oldSpec.all(k, k == 'template' || k in variables.newSpec) &&
+        variables.newTemplate.all(k, k == 'metadata' ||
+          k in variables.oldTemplate && variables.newTemplate[k] == variables.oldTemplate[k]) &&
+        variables.oldTemplate.all(k, k == 'metadata' || k in variables.newTemplate) &&
+        variables.newPodMetadata.all(k, k == 'annotations' ||
+          k in variables.oldPodMetadata && variables.newPodMetadata[k] == variables.oldPodMetadata[k]) &&
+        variables.oldPodMetadata.all(k, k == 'annotations' || k in variables.newPodMetadata) &&
+        variables.newPodAnnotations.all(k, k.startsWith('restart.coder.com/') ||
+          k in variables.oldPodAnnotations && variables.newPodAnnotations[k] == variables.oldPodAnnotations[k]) &&
+        variables.oldPodAnnotations.all(k, k.startsWith('restart.coder.com/') || k in variables.newPodAnnotations)
+
+    # This policy sees a workload after mutating admission, which may have changed more than the operator asked for.
+    # The API server notes in managedFields what the request itself changed, before that. What it adds or changes joins
+    # its manager's entry, unless there are so many entries that they get merged. What it removes leaves other entries,
+    # and so does a restart annotation that another manager had written, as a restore does.
+    - name: askedOnlyForRestarts
+      expression: |-
+        dyn(request.options).?fieldManager.orValue('') == 'coder-keys' &&
+        size(variables.newOwnFields) == 1 && size(variables.newOtherFields) < 9 &&
+        variables.newOwnFields != variables.oldOwnFields &&
+        variables.newOwnFields.all(e, e.fieldsV1.all(a, a == 'f:spec' &&
+          e.fieldsV1[a].all(b, b == 'f:template' &&
+            e.fieldsV1[a][b].all(c, c == 'f:metadata' &&
+              e.fieldsV1[a][b][c].all(d, d == '.' || d == 'f:annotations' &&
+                e.fieldsV1[a][b][c][d].all(k, k == '.' || k.startsWith('f:restart.coder.com/'))))))) &&
+        (variables.newOtherFields == variables.oldOtherFields || variables.oldOtherFields.exists(e,
+          e.?fieldsV1[?'f:spec'][?'f:template'][?'f:metadata'][?'f:annotations'].orValue({}).exists(k,
+            k.startsWith('f:restart.coder.com/'))))
+  validations:
+    - expression: "!variables.isSecret || variables.secret.type == 'Opaque'"
+      message: coder-keys may write only Secrets of type Opaque
+      reason: Forbidden
+    - expression: "!variables.isSecret || variables.isOursOrHandedOver"
+      message: coder-keys may write only its own Secrets, and those handed to it with the annotation coder.com/adopt-by
+      reason: Forbidden
+    - expression: variables.isSecret || variables.differsOnlyInRestarts || variables.askedOnlyForRestarts
+      message: coder-keys may change only a workload's pod-template annotations that start with restart.coder.com/
+      reason: Forbidden
+
+---
+# Source: coder-keys/templates/admission-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: coder-keys
+  labels:
+    app.kubernetes.io/name: coder-keys
+spec:
+  policyName: coder-keys
+  validationActions: [Deny]

@@ -51,7 +51,7 @@ data:
             "name": "namespace",
             "label": "Namespace",
             "type": "query",
-            "datasource": {"type": "prometheus", "uid": "${datasource}"},
+            "datasource": {"type": "prometheus", "uid": "$datasource"},
             "query": "label_values(coder_keys_condition{job=\"coder-keys\"}, object_namespace)",
             "refresh": 2,
             "multi": true,
@@ -63,11 +63,126 @@ data:
       },
       "panels": [
         {
+          "id": 14,
+          "type": "stat",
+          "title": "Revocations not done",
+          "gridPos": {"x": 0, "y": 0, "w": 5, "h": 4},
+          "datasource": {"type": "prometheus", "uid": "$datasource"},
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum(max by (kind, object_namespace, name) (coder_keys_key_revocation_pending{job=\"coder-keys\", object_namespace=~\"$namespace\"})) or vector(0)",
+              "instant": true
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "thresholds": {
+                "mode": "absolute",
+                "steps": [{"color": "green", "value": null}, {"color": "red", "value": 1}]
+              }
+            },
+            "overrides": []
+          }
+        },
+        {
+          "id": 15,
+          "type": "stat",
+          "title": "Stuck rollouts",
+          "gridPos": {"x": 5, "y": 0, "w": 5, "h": 4},
+          "datasource": {"type": "prometheus", "uid": "$datasource"},
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum(max by (kind, object_namespace, name) (coder_keys_stuck_consumers{job=\"coder-keys\", object_namespace=~\"$namespace\"})) or vector(0)",
+              "instant": true
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "thresholds": {
+                "mode": "absolute",
+                "steps": [{"color": "green", "value": null}, {"color": "red", "value": 1}]
+              }
+            },
+            "overrides": []
+          }
+        },
+        {
+          "id": 16,
+          "type": "stat",
+          "title": "Kill switches pulled",
+          "gridPos": {"x": 10, "y": 0, "w": 5, "h": 4},
+          "datasource": {"type": "prometheus", "uid": "$datasource"},
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum(max by (kind, object_namespace, name) (coder_keys_key_kill_switch{job=\"coder-keys\", object_namespace=~\"$namespace\"})) or vector(0)",
+              "instant": true
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "thresholds": {
+                "mode": "absolute",
+                "steps": [{"color": "green", "value": null}, {"color": "red", "value": 1}]
+              }
+            },
+            "overrides": []
+          }
+        },
+        {
+          "id": 17,
+          "type": "stat",
+          "title": "Suspended keys",
+          "gridPos": {"x": 15, "y": 0, "w": 5, "h": 4},
+          "datasource": {"type": "prometheus", "uid": "$datasource"},
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum(max by (kind, object_namespace, name) (coder_keys_key_suspended{job=\"coder-keys\", object_namespace=~\"$namespace\"})) or vector(0)",
+              "instant": true
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "thresholds": {
+                "mode": "absolute",
+                "steps": [{"color": "green", "value": null}, {"color": "orange", "value": 1}]
+              }
+            },
+            "overrides": []
+          }
+        },
+        {
+          "id": 18,
+          "type": "stat",
+          "title": "Undecodable objects",
+          "gridPos": {"x": 20, "y": 0, "w": 4, "h": 4},
+          "datasource": {"type": "prometheus", "uid": "$datasource"},
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum(max by (kind, object_namespace, name) (coder_keys_undecodable{job=\"coder-keys\", object_namespace=~\"$namespace\"})) or vector(0)",
+              "instant": true
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "thresholds": {
+                "mode": "absolute",
+                "steps": [{"color": "green", "value": null}, {"color": "red", "value": 1}]
+              }
+            },
+            "overrides": []
+          }
+        },
+        {
           "id": 1,
           "type": "stat",
           "title": "Leaders",
-          "gridPos": {"x": 0, "y": 0, "w": 4, "h": 4},
-          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 0, "y": 4, "w": 4, "h": 4},
+          "datasource": {"type": "prometheus", "uid": "$datasource"},
           "targets": [
             {
               "refId": "A",
@@ -89,8 +204,8 @@ data:
           "id": 2,
           "type": "stat",
           "title": "Ready keys",
-          "gridPos": {"x": 4, "y": 0, "w": 4, "h": 4},
-          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 4, "y": 4, "w": 4, "h": 4},
+          "datasource": {"type": "prometheus", "uid": "$datasource"},
           "targets": [
             {
               "refId": "A",
@@ -112,8 +227,8 @@ data:
           "id": 3,
           "type": "stat",
           "title": "Stalled objects",
-          "gridPos": {"x": 8, "y": 0, "w": 4, "h": 4},
-          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 8, "y": 4, "w": 4, "h": 4},
+          "datasource": {"type": "prometheus", "uid": "$datasource"},
           "targets": [
             {
               "refId": "A",
@@ -135,8 +250,8 @@ data:
           "id": 4,
           "type": "stat",
           "title": "Retiring keys",
-          "gridPos": {"x": 12, "y": 0, "w": 4, "h": 4},
-          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 12, "y": 4, "w": 4, "h": 4},
+          "datasource": {"type": "prometheus", "uid": "$datasource"},
           "targets": [
             {
               "refId": "A",
@@ -159,8 +274,8 @@ data:
           "type": "stat",
           "title": "Untracked keys",
           "description": "The most that any one control plane reports. coder-keys audit lists them.",
-          "gridPos": {"x": 16, "y": 0, "w": 4, "h": 4},
-          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 16, "y": 4, "w": 4, "h": 4},
+          "datasource": {"type": "prometheus", "uid": "$datasource"},
           "targets": [
             {
               "refId": "A",
@@ -182,8 +297,8 @@ data:
           "id": 6,
           "type": "stat",
           "title": "Cleanup records",
-          "gridPos": {"x": 20, "y": 0, "w": 4, "h": 4},
-          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 20, "y": 4, "w": 4, "h": 4},
+          "datasource": {"type": "prometheus", "uid": "$datasource"},
           "targets": [
             {
               "refId": "A",
@@ -205,8 +320,8 @@ data:
           "id": 7,
           "type": "table",
           "title": "Objects that are stalled or still reconciling",
-          "gridPos": {"x": 0, "y": 4, "w": 24, "h": 6},
-          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 0, "y": 8, "w": 24, "h": 6},
+          "datasource": {"type": "prometheus", "uid": "$datasource"},
           "targets": [
             {
               "refId": "A",
@@ -222,8 +337,8 @@ data:
           "id": 8,
           "type": "timeseries",
           "title": "Key age, oldest 20",
-          "gridPos": {"x": 0, "y": 10, "w": 12, "h": 8},
-          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 0, "y": 14, "w": 12, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$datasource"},
           "targets": [
             {
               "refId": "A",
@@ -237,8 +352,8 @@ data:
           "id": 9,
           "type": "timeseries",
           "title": "Time to the next rotation, nearest 20",
-          "gridPos": {"x": 12, "y": 10, "w": 12, "h": 8},
-          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 12, "y": 14, "w": 12, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$datasource"},
           "targets": [
             {
               "refId": "A",
@@ -252,8 +367,8 @@ data:
           "id": 10,
           "type": "timeseries",
           "title": "Time to the forced revocation of a replaced key, nearest 20",
-          "gridPos": {"x": 0, "y": 18, "w": 12, "h": 8},
-          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 0, "y": 22, "w": 12, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$datasource"},
           "targets": [
             {
               "refId": "A",
@@ -267,8 +382,8 @@ data:
           "id": 11,
           "type": "timeseries",
           "title": "Time to token expiry",
-          "gridPos": {"x": 12, "y": 18, "w": 12, "h": 8},
-          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 12, "y": 22, "w": 12, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$datasource"},
           "targets": [
             {
               "refId": "A",
@@ -282,8 +397,8 @@ data:
           "id": 12,
           "type": "timeseries",
           "title": "Requests to Coder",
-          "gridPos": {"x": 0, "y": 26, "w": 12, "h": 8},
-          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 0, "y": 30, "w": 12, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$datasource"},
           "targets": [
             {
               "refId": "A",
@@ -297,8 +412,8 @@ data:
           "id": 13,
           "type": "timeseries",
           "title": "Coder's response time, 95th percentile",
-          "gridPos": {"x": 12, "y": 26, "w": 12, "h": 8},
-          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 12, "y": 30, "w": 12, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$datasource"},
           "targets": [
             {
               "refId": "A",
@@ -323,16 +438,65 @@ metadata:
     app.kubernetes.io/name: coder-keys
 spec:
   groups:
-  - name: coder-keys
+  - interval: 15s
+    name: coder-keys
     rules:
     - alert: CoderKeysOperatorDown
       annotations:
         description: Without a leader, no key is rotated or revoked and no token is
           renewed. Check the operator's pods and their logs, then Prometheus's targets.
         summary: No coder-keys replica is both leading and being scraped.
-      expr: absent(leader_election_master_status{job="coder-keys", name="coder-keys"}
-        == 1)
-      for: 5m
+      expr: |-
+        (
+          group by (namespace) (last_over_time(leader_election_master_status{job="coder-keys", name="coder-keys"}[1h]))
+          or on () vector(1)
+        )
+        unless on () leader_election_master_status{job="coder-keys", name="coder-keys"} == 1
+      for: 1m
+      labels:
+        severity: critical
+    - alert: CoderKeysRevocationPending
+      annotations:
+        description: A revoked key of {{ $labels.object_namespace }}/{{ $labels.name
+          }} is still valid in Coder. Run coder-keys status -n {{ $labels.object_namespace
+          }} {{ $labels.name }}, or delete the key in Coder.
+        summary: A key that a person has revoked or deleted is still valid.
+      expr: max by (namespace, kind, object_namespace, name) (coder_keys_key_revocation_pending{job="coder-keys"})
+        == 1
+      for: 1m
+      labels:
+        severity: critical
+    - alert: CoderKeysRolloutStuck
+      annotations:
+        description: A rollout to the new key of {{ $labels.object_namespace }}/{{ $labels.name
+          }} is stuck, and pods on the old key exit at its deadline. Run coder-keys
+          status -n {{ $labels.object_namespace }} {{ $labels.name }}.
+        summary: Gateways are not moving to their new key.
+      expr: max by (namespace, kind, object_namespace, name) (coder_keys_stuck_consumers{job="coder-keys"})
+        > 0
+      labels:
+        severity: warning
+    - alert: CoderKeysKillSwitchPulled
+      annotations:
+        description: The gateways of {{ $labels.object_namespace }}/{{ $labels.name
+          }} have no working key. Find out who deleted it. To issue a new one, run coder-keys
+          rotate -n {{ $labels.object_namespace }} {{ $labels.name }}.
+        summary: A current key was deleted in Coder, and no new one is issued.
+      expr: max by (namespace, kind, object_namespace, name) (coder_keys_key_kill_switch{job="coder-keys"})
+        == 1
+      for: 1m
+      labels:
+        severity: critical
+    - alert: CoderKeysUndecodableObject
+      annotations:
+        description: '{{ $labels.kind }} {{ $labels.object_namespace }}/{{ $labels.name
+          }} holds a value that cannot be decoded. The operator''s log names the field.
+          Correct it with kubectl edit.'
+        summary: The operator cannot read an object, so it neither rotates nor revokes
+          for it.
+      expr: max by (namespace, kind, object_namespace, name) (coder_keys_undecodable{job="coder-keys"})
+        == 1
+      for: 1m
       labels:
         severity: critical
     - alert: CoderKeysStalled
@@ -343,7 +507,7 @@ spec:
         summary: A key or control plane needs a person.
       expr: |-
         max by (namespace, kind, object_namespace, name, reason) (
-          coder_keys_condition{job="coder-keys", type="Stalled"}
+          coder_keys_condition{job="coder-keys", type="Stalled", reason!~"RolloutStuck|KeyDeletedExternally"}
         ) == 1
       for: 5m
       labels:
@@ -361,6 +525,8 @@ spec:
         unless on (namespace, kind, object_namespace, name) (
           coder_keys_condition{job="coder-keys", type="Stalled"} == 1
           or coder_keys_deletion_timestamp_seconds{job="coder-keys"}
+          or coder_keys_key_kill_switch{job="coder-keys"} == 1
+          or coder_keys_key_revocation_pending{job="coder-keys"} == 1
         )
       for: 15m
       labels:
@@ -384,6 +550,32 @@ spec:
         )
         unless on (namespace, kind, object_namespace, name) coder_keys_key_suspended{job="coder-keys"} == 1
       for: 30m
+      labels:
+        severity: warning
+    - alert: CoderKeysKeyTooOld
+      annotations:
+        description: The key of {{ $labels.object_namespace }}/{{ $labels.name }} is
+          {{ $value | humanizeDuration }} old. Run coder-keys rotate -n {{ $labels.object_namespace
+          }} {{ $labels.name }}, and check its interval.
+        summary: A key has not been replaced for too long.
+      expr: |-
+        time() - max by (namespace, kind, object_namespace, name) (
+          coder_keys_key_issued_timestamp_seconds{job="coder-keys"}
+          unless coder_keys_key_kill_switch{job="coder-keys"} == 1
+        ) > 90 * 86400
+      for: 1h
+      labels:
+        severity: warning
+    - alert: CoderKeysSuspendedTooLong
+      annotations:
+        description: Nothing of {{ $labels.object_namespace }}/{{ $labels.name }} is
+          rotated, and its replaced keys stay valid. Run coder-keys resume -n {{ $labels.object_namespace
+          }} {{ $labels.name }}.
+        summary: A key object has been suspended for over a day.
+      expr: |-
+        time() - max by (namespace, kind, object_namespace, name) (
+          coder_keys_key_suspended_timestamp_seconds{job="coder-keys"}
+        ) > 86400
       labels:
         severity: warning
     - alert: CoderKeysOldKeyStillInUse
@@ -468,7 +660,7 @@ spec:
   endpoints:
     - port: metrics
       path: /metrics
-      interval: 30s
+      interval: 15s
       scheme: https
       # Each replica signs its own certificate, so it is sent a token that is good for nothing but metrics.
       tlsConfig:
@@ -477,4 +669,5 @@ spec:
         credentials:
           name: coder-keys-metrics-reader
           key: token
+
 

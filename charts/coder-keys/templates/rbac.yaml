@@ -4,7 +4,7 @@
 {{- $role := fromYaml . }}
 {{- $granted := list }}
 {{- range $role.rules }}
-{{- if or $.Values.rollWorkloads (not (or (has "apps" .apiGroups) (has "argoproj.io" .apiGroups))) }}
+{{- if or $.Values.rollWorkloads (not (or (has "apps" .apiGroups) (has "argoproj.io" .apiGroups) (has "pods" .resources))) }}
 {{- $granted = append $granted . }}
 {{- end }}
 {{- end }}

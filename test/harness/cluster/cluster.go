@@ -38,6 +38,10 @@ type Options struct {
 	WithoutCRDs bool
 	// Audit logs requests, for Requests to read.
 	Audit bool
+	// Oldest runs the oldest Kubernetes that we support.
+	Oldest bool
+	// APIServerFlags are further flags, by name.
+	APIServerFlags map[string]string
 }
 
 // A Cluster is a running control plane. Its servers and files go when Stop is called or when this process ends,
@@ -56,6 +60,7 @@ type Cluster struct {
 
 	env      envtest.Environment
 	lifeline *os.File
+	program  func(ctx context.Context, name string) (string, error)
 
 	mu       sync.Mutex
 	reserved []net.Conn
@@ -66,7 +71,10 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	// Without a logger, controller-runtime prints a stack trace after 30 s.
 	log.SetLogger(logr.Discard())
 
-	c := &Cluster{}
+	c := &Cluster{program: toolchain.Path}
+	if options.Oldest {
+		c.program = toolchain.OldestPath
+	}
 	if err := c.start(ctx, options); err != nil {
 		c.Stop()
 		return nil, fmt.Errorf("starting a local cluster: %w", err)
@@ -111,6 +119,9 @@ func (c *Cluster) startAPIServer(ctx context.Context, options Options) error {
 	server.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
 	// As on OpenShift, so that the operator's roles are tested where they have to allow the most.
 	server.Configure().Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
+	for name, value := range options.APIServerFlags {
+		server.Configure().Set(name, value)
+	}
 	if options.Audit {
 		if err := c.enableAudit(server); err != nil {
 			return err

@@ -9,12 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"coder-key-operator/tools/toolchain"
 )
 
 func (c *Cluster) startControllerManager(ctx context.Context) error {
-	program, err := toolchain.Path(ctx, "kube-controller-manager")
+	program, err := c.program(ctx, "kube-controller-manager")
 	if err != nil {
 		return err
 	}

@@ -7,8 +7,6 @@ import (
 	"os/exec"
 	"strings"
 	"syscall"
-
-	"coder-key-operator/tools/toolchain"
 )
 
 // tether is a shell script that takes the cluster's folder and a command, and becomes that command. It leaves behind
@@ -39,7 +37,7 @@ func (c *Cluster) Command(ctx context.Context, program string, args ...string) *
 // tetheredScript does the same for envtest, which takes only a path. envtest first probes for flags with --help,
 // outside a process group of its own; we set those flags ourselves.
 func (c *Cluster) tetheredScript(ctx context.Context, name string) (string, error) {
-	program, err := toolchain.Path(ctx, name)
+	program, err := c.program(ctx, name)
 	if err != nil {
 		return "", err
 	}
