@@ -1,33 +1,42 @@
 package consumers
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 )
 
 const prefix = "ck8s-0123456789abcdef0123456789abcdef-"
 
-func TestUses(t *testing.T) {
+func parse[T any](t *testing.T, text string) *T {
+	t.Helper()
+	value := new(T)
+	if err := yaml.UnmarshalStrict([]byte(text), value); err != nil {
+		t.Fatalf("%s: %v", text, err)
+	}
+	return value
+}
+
+func TestAConsumerReadsTheKeyOrAllOfTheSecret(t *testing.T) {
 	for pod, want := range map[string]bool{
-		"volumes: [{secret: {secretName: s}}]":                                            true,
-		"volumes: [{projected: {sources: [{configMap: {}}, {secret: {name: s}}]}}]":       true,
-		"containers: [{}, {env: [{}, {valueFrom: {secretKeyRef: {name: s, key: key}}}]}]": true,
-		"containers: [{envFrom: [{secretRef: {name: s, optional: true}}]}]":               true,
-		"initContainers: [{envFrom: [{secretRef: {name: s}}]}]":                           true,
-		"volumes: [{name: s, secret: {secretName: s2}}, {configMap: {name: s}}]":          false,
-		"containers: [{env: [{value: s}, {valueFrom: {configMapKeyRef: {name: s}}}]}]":    false,
-		"imagePullSecrets: [{name: s}]":                                                   false,
+		"volumes: [{secret: {secretName: s}}]":                                              true,
+		"volumes: [{secret: {secretName: s, items: [{key: ca}, {key: key}]}}]":              true,
+		"volumes: [{projected: {sources: [{configMap: {}}, {secret: {name: s}}]}}]":         true,
+		"containers: [{}, {env: [{}, {valueFrom: {secretKeyRef: {name: s, key: key}}}]}]":   true,
+		"containers: [{envFrom: [{secretRef: {name: s, optional: true}}]}]":                 true,
+		"initContainers: [{envFrom: [{secretRef: {name: s}}]}]":                             true,
+		"volumes: [{secret: {secretName: s, items: [{key: ca, path: key}]}}]":               false,
+		"volumes: [{projected: {sources: [{secret: {name: s, items: [{key: ca}]}}]}}]":      false,
+		"containers: [{env: [{name: key, valueFrom: {secretKeyRef: {name: s, key: ca}}}]}]": false,
+		"volumes: [{name: s, secret: {secretName: s2}}, {configMap: {name: s}}]":            false,
+		"containers: [{env: [{value: s}, {valueFrom: {configMapKeyRef: {name: s}}}]}]":      false,
+		"imagePullSecrets: [{name: s}]":                                                     false,
 	} {
-		var template corev1.PodTemplateSpec
-		if err := yaml.UnmarshalStrict([]byte(pod), &template.Spec); err != nil {
-			t.Fatal(err)
-		}
-		if got := describe(Deployment, &metav1.ObjectMeta{}, &template, 1).Uses("s"); got != want {
+		if got := slices.Contains(secretsOf(parse[corev1.PodSpec](t, pod)), "s"); got != want {
 			t.Errorf("%s: got %v", pod, got)
 		}
 	}
@@ -57,7 +66,8 @@ func TestARestartIsDoneOnceTheWorkloadCarriesItOrALaterOne(t *testing.T) {
 	} {
 		workload := Workload{Annotations: map[string]string{"restart.coder.com/s": carried}}
 		for round, again := range []bool{false, true} {
-			if got := (Restart{SecretName: "s", KeyName: prefix + "10", Again: again}).DoneFor(workload); got != want[round] {
+			restart := Restart{SecretName: "s", KeyName: prefix + "10", Again: again}
+			if got := restart.DoneFor(workload); got != want[round] {
 				t.Errorf("round %d, with %q: got %v", round+1, carried, got)
 			}
 		}

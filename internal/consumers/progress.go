@@ -123,10 +123,11 @@ func (s sighting) assess(before v1alpha1.CoderConsumer, now metav1.Time) v1alpha
 	c.State, c.Message = s.course(before)
 	moved := c.UpdatedPods > before.UpdatedPods || c.OldPodCount < before.OldPodCount
 	started := c.State == v1alpha1.ConsumerRolling && before.State != c.State && before.State != v1alpha1.ConsumerStuck
-	if c.LastProgressTime == nil || moved || started {
+	failure := s.failure()
+	mended := before.State == v1alpha1.ConsumerStuck && before.FailingSince != nil && failure == ""
+	if c.LastProgressTime == nil || moved || started || mended {
 		c.LastProgressTime, before.FailingSince = &now, nil
 	}
-	failure := s.failure()
 	if failure != "" && c.State != v1alpha1.ConsumerDone {
 		c.FailingSince = cmp.Or(before.FailingSince, &now)
 	}

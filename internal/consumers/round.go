@@ -3,11 +3,18 @@ package consumers
 import (
 	"maps"
 	"slices"
+
+	"coder-key-operator/api/v1alpha1"
 )
 
 // NeedsWorkloads reports whether the pods alone leave an order's question open.
 func (o Order) NeedsWorkloads(readers Readers) bool {
 	return o.Scope != RollOlder || len(o.Rolled)+len(o.Known) > 0 || slices.ContainsFunc(readers.Pods, o.predates)
+}
+
+// KnowsRollout reports whether an Argo Rollout is being followed, which may have no pod at the moment.
+func (o Order) KnowsRollout() bool {
+	return slices.ContainsFunc(o.Known, func(c v1alpha1.CoderConsumer) bool { return Kind(c.Kind) == Rollout })
 }
 
 // predates reports whether a pod read the Secret before the key was in it. One that waited for the Secret may start

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 
 	"coder-key-operator/internal/consumers"
@@ -32,6 +33,9 @@ type Board struct {
 	spaces map[string]*space
 	// looks counts the looks that have begun.
 	looks int
+	// These pace the looks across namespaces, as pace.go explains.
+	wideRation, narrowRation   *rate.Limiter
+	wideRestUntil, narrowUntil time.Time
 }
 
 // space is the work in one namespace.
@@ -40,6 +44,8 @@ type space struct {
 	jobs map[string]*job
 	// restUntil keeps looks apart, so that a burst of orders shares them.
 	restUntil time.Time
+	// turn is its place in the narrow ration, if it waits for one.
+	turn time.Time
 	// queue holds the patches that wait for a lane.
 	queue []*patch
 	// sending is true for each lane that has a patch on its way.
@@ -48,7 +54,10 @@ type space struct {
 
 // NewBoard returns a Board with no orders.
 func NewBoard(cluster Cluster, now func() time.Time, wake loop.Wake) *Board {
-	return &Board{cluster: cluster, now: now, wake: wake, spaces: map[string]*space{}}
+	return &Board{
+		cluster: cluster, now: now, wake: wake, spaces: map[string]*space{},
+		wideRation: rate.NewLimiter(wideRation, 2*wideRation), narrowRation: rate.NewLimiter(narrowRation, 1),
+	}
 }
 
 // Loops returns the loop that looks at a namespace, and the one that patches its workloads.

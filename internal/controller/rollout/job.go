@@ -22,7 +22,7 @@ const (
 
 // job is one order being carried out.
 type job struct {
-	object types.NamespacedName
+	object, secret types.NamespacedName
 	// order moves on with the work: Known and Rolled grow, and Scope is RollNone once the round is sent.
 	order consumers.Order
 	// asked is the scope that the key's controller last gave.
@@ -41,6 +41,7 @@ type sight struct {
 	consumers.Readers
 	// look numbers the look, from 1.
 	look     int
+	took     time.Duration
 	refusals []string
 	failure  string
 }
@@ -48,6 +49,7 @@ type sight struct {
 func newJob(object types.NamespacedName, order consumers.Order, now time.Time) *job {
 	j := &job{
 		object: object, order: order, asked: order.Scope, since: now, changedAt: now, lookAt: now,
+		secret:  types.NamespacedName{Namespace: object.Namespace, Name: order.SecretName},
 		patches: map[consumers.Ref]*patch{},
 	}
 	if order.Scope == consumers.RollOlder {
@@ -56,9 +58,8 @@ func newJob(object types.NamespacedName, order consumers.Order, now time.Time) *
 	return j
 }
 
-func (j *job) secret() types.NamespacedName {
-	return types.NamespacedName{Namespace: j.object.Namespace, Name: j.order.SecretName}
-}
+// isOver reports whether the round is sent and every consumer has arrived. The report then stays as it is.
+func (j *job) isOver() bool { return j.lookAt.IsZero() }
 
 // stopRolling makes sure that no further patch is sent, and calls back those that are on their way.
 func (j *job) stopRolling() {
@@ -121,9 +122,10 @@ func (j *job) owes(w consumers.Workload) bool {
 	return j.order.Scope != consumers.RollNone && !j.hasRolled(w.Ref) && (p == nil || !p.refused)
 }
 
-// nextLook comes soon after a change, and at the moment when a failure has lasted long enough to be reported.
+// nextLook comes soon after a change, unless looks are costly, and at the moment when a failure has lasted long enough
+// to be reported.
 func (j *job) nextLook(now time.Time) time.Time {
-	next := now.Add(min(max(now.Sub(j.changedAt)/2, quickest), timing.Recheck))
+	next := now.Add(min(max(now.Sub(j.changedAt)/2, restFactor*j.seen.took, quickest), timing.Recheck))
 	for _, c := range j.order.Known {
 		if c.FailingSince != nil {
 			if stuck := c.FailingSince.Add(consumers.StuckAfterFailure); stuck.After(now) {

@@ -8,18 +8,12 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/consumers"
 	"coder-key-operator/internal/redact"
 	"coder-key-operator/internal/timing"
-)
-
-const (
-	// After a look a namespace rests for restFactor times as long as it took, within these limits.
-	restFactor       = 4
-	minRest, maxRest = 50 * time.Millisecond, 500 * time.Millisecond
 )
 
 // visit is one look, with the orders as they stood when it began.
@@ -32,15 +26,24 @@ type visit struct {
 
 // look scans a namespace once for all of its orders, if any of them is due.
 func (b *Board) look(ctx context.Context, name types.NamespacedName) (time.Time, error) {
+	if name.Namespace == metav1.NamespaceAll {
+		return b.lookEverywhere(ctx), nil
+	}
 	v, next := b.begin(name.Namespace)
 	if v == nil {
 		return next, nil
 	}
-	survey := b.scan(ctx, name.Namespace, v)
+	survey := v.scan(ctx, b.cluster, name.Namespace)
 	if survey.Err != nil && ctx.Err() == nil {
 		logr.FromContextOrDiscard(ctx).Error(survey.Err, "Could not look for consumers.")
 	}
-	return b.finish(name.Namespace, v, survey), nil
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.deliver(v, survey)
+	s, now := b.spaces[name.Namespace], b.now()
+	s.restUntil = v.restUntil(now, minRest)
+	return s.nextLook(now), nil
 }
 
 // begin returns a visit, or else when to come back.
@@ -57,16 +60,13 @@ func (b *Board) begin(namespace string) (*visit, time.Time) {
 	if next := s.nextLook(now); next.IsZero() || now.Before(next) {
 		return nil, next
 	}
-	b.looks++
-	v := &visit{number: b.looks, begun: now}
-	for _, name := range slices.Sorted(maps.Keys(s.jobs)) {
-		if j := s.jobs[name]; !j.lookAt.IsZero() {
-			v.jobs, v.orders = append(v.jobs, j), append(v.orders, j.order)
-		}
+	if turn := b.takeTurn(s, now); now.Before(turn) {
+		return nil, turn
 	}
-	return v, time.Time{}
+	return b.newVisit(now, s), time.Time{}
 }
 
+// nextLook is when a space is next due, or, if it has no orders, when it can be forgotten.
 func (s *space) nextLook(now time.Time) (next time.Time) {
 	for _, j := range s.jobs {
 		next = timing.Earliest(next, j.lookAt)
@@ -77,49 +77,56 @@ func (s *space) nextLook(now time.Time) (next time.Time) {
 	return next
 }
 
-func (b *Board) scan(ctx context.Context, namespace string, v *visit) *consumers.Survey {
+// newVisit takes along every job that is not over, due or not: the lists cost the same.
+func (b *Board) newVisit(now time.Time, spaces ...*space) *visit {
+	b.looks++
+	v := &visit{number: b.looks, begun: now}
+	for _, s := range spaces {
+		for _, name := range slices.Sorted(maps.Keys(s.jobs)) {
+			if j := s.jobs[name]; !j.isOver() {
+				v.jobs, v.orders = append(v.jobs, j), append(v.orders, j.order)
+			}
+		}
+	}
+	return v
+}
+
+// scan lists pods first, since they often show that no list of workloads is needed. It runs without the lock.
+func (v *visit) scan(ctx context.Context, lister consumers.Lister, namespace string) *consumers.Survey {
 	secrets := make([]types.NamespacedName, len(v.jobs))
 	for i, j := range v.jobs {
-		secrets[i] = types.NamespacedName{Namespace: j.object.Namespace, Name: v.orders[i].SecretName}
+		secrets[i] = j.secret
 	}
-	survey := consumers.ScanPods(ctx, b.cluster, namespace, secrets)
-	isRollout := func(c v1alpha1.CoderConsumer) bool { return c.Kind == string(consumers.Rollout) }
+	survey := consumers.ScanPods(ctx, lister, namespace, secrets)
 	var needed, expectArgo bool
 	for i, order := range v.orders {
 		needed = needed || order.NeedsWorkloads(survey.Of(secrets[i]))
-		expectArgo = expectArgo || slices.ContainsFunc(order.Known, isRollout)
+		expectArgo = expectArgo || order.KnowsRollout()
 	}
-	if needed {
-		survey.AddWorkloads(ctx, b.cluster, expectArgo)
+	if needed && ctx.Err() == nil {
+		survey.AddWorkloads(ctx, lister, expectArgo)
 	}
 	return survey
 }
 
-// finish hands each job what was found for it, and returns when to look again.
-func (b *Board) finish(namespace string, v *visit, survey *consumers.Survey) time.Time {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	s, now := b.spaces[namespace], b.now()
-	s.restUntil = now.Add(min(max(restFactor*now.Sub(v.begun), minRest), maxRest))
+// deliver hands each job what was found for it, unless the job has ended or a later look has come first.
+func (b *Board) deliver(v *visit, survey *consumers.Survey) {
+	now := b.now()
 	for _, j := range v.jobs {
-		if b.stands(j) && !j.lookAt.IsZero() {
-			b.deliver(j, v, survey)
+		before := j.seen
+		if !b.stands(j) || j.isOver() || before.look > v.number {
+			continue
+		}
+		j.seen = sight{Readers: survey.Of(j.secret), look: v.number, took: now.Sub(v.begun), refusals: survey.Refusals}
+		if survey.Err != nil {
+			// The words of a network error vary, and each change would cost a status write.
+			j.seen.failure = cmp.Or(before.failure, redact.Text(survey.Err.Error()))
+		}
+		if queued := b.queuePatches(j); queued && j.report == nil {
+			// The first report waits a moment for the patches, so that a rotation needs no status write in between.
+			j.lookAt = now.Add(quickest / 2)
+		} else {
+			b.publish(j)
 		}
 	}
-	return s.nextLook(now)
-}
-
-func (b *Board) deliver(j *job, v *visit, survey *consumers.Survey) {
-	before := j.seen
-	j.seen = sight{Readers: survey.Of(j.secret()), look: v.number, refusals: survey.Refusals}
-	if survey.Err != nil {
-		// The words of a network error vary, and each change would cost a status write.
-		j.seen.failure = cmp.Or(before.failure, redact.Text(survey.Err.Error()))
-	}
-	if queued := b.queuePatches(j); queued && before.look == 0 {
-		// The first report waits for the patches, so that a rotation needs no status write in between.
-		j.lookAt = b.now().Add(quickest / 2)
-		return
-	}
-	b.publish(j)
 }

@@ -117,7 +117,7 @@ func (b *Board) settlePatch(s *space, lane int, p *patch, err error) {
 	j, now := p.job, b.now()
 	s.sending[lane], p.busy, p.cancel = false, false, nil
 	b.wakeLanes(j.object.Namespace, s)
-	if !b.stands(j) || j.lookAt.IsZero() {
+	if !b.stands(j) || j.isOver() {
 		return
 	}
 	switch {
