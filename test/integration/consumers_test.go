@@ -31,8 +31,9 @@ func (s *scene) podsOf(workload, podSpec string) (*metav1.LabelSelector, corev1.
 	return &metav1.LabelSelector{MatchLabels: template.Labels}, template
 }
 
+// createDeployment makes one with no replicas, which is done as soon as it is rolled: no controller runs here.
 func (s *scene) createDeployment(workload, podSpec string) *appsv1.Deployment {
-	deployment := &appsv1.Deployment{ObjectMeta: s.Meta(workload)}
+	deployment := &appsv1.Deployment{ObjectMeta: s.Meta(workload), Spec: appsv1.DeploymentSpec{Replicas: new(int32(0))}}
 	deployment.Spec.Selector, deployment.Spec.Template = s.podsOf(workload, podSpec)
 	s.Create(deployment)
 	return deployment
@@ -53,6 +54,7 @@ func TestEachConsumerRollsOncePerReplacedKey(t *testing.T) {
 	statefulSet, daemonSet := &appsv1.StatefulSet{ObjectMeta: s.Meta("env")}, &appsv1.DaemonSet{ObjectMeta: s.Meta("env")}
 	statefulSet.Spec.Selector, statefulSet.Spec.Template = s.podsOf("env", usesEnv)
 	daemonSet.Spec.Selector, daemonSet.Spec.Template = s.podsOf("env", usesEnv)
+	statefulSet.Spec.Replicas = new(int32(0))
 	s.Create(statefulSet)
 	s.Create(daemonSet)
 	all := []client.Object{

@@ -7,6 +7,7 @@ import (
 	"coder-key-operator/internal/controller/cleanup"
 	"coder-key-operator/internal/controller/controlplane"
 	"coder-key-operator/internal/controller/gatewaykey"
+	"coder-key-operator/internal/controller/rollout"
 	"coder-key-operator/internal/loop"
 )
 
@@ -15,6 +16,7 @@ type Cluster interface {
 	gatewaykey.Cluster
 	controlplane.Cluster
 	cleanup.Cluster
+	rollout.Cluster
 }
 
 // New returns the loops. Everything that they know of the world and of time comes through the arguments.

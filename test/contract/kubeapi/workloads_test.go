@@ -1,7 +1,9 @@
 package kubeapi
 
 import (
+	"fmt"
 	"maps"
+	"slices"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -12,14 +14,19 @@ import (
 	"coder-key-operator/internal/consumers"
 )
 
+var readsA = corev1.EnvFromSource{
+	SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "a"}},
+}
+
+func podSpec(env ...corev1.EnvFromSource) corev1.PodSpec {
+	return corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "gateway", EnvFrom: env}}}
+}
+
 func (s *scene) createDeployment(name string, env ...corev1.EnvFromSource) *appsv1.Deployment {
 	labels := map[string]string{"app": name}
 	deployment := &appsv1.Deployment{ObjectMeta: s.meta(name), Spec: appsv1.DeploymentSpec{
 		Selector: &metav1.LabelSelector{MatchLabels: labels},
-		Template: corev1.PodTemplateSpec{
-			ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{"theirs": "kept"}},
-			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "gateway", EnvFrom: env}}},
-		},
+		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: podSpec(env...)},
 	}}
 	s.must(s.create(deployment))
 	return deployment
@@ -34,23 +41,43 @@ func (s *scene) onlyWorkload() consumers.Workload {
 	return workloads[0]
 }
 
-func TestAWorkloadIsRolledOnlyAsItWasListed(t *testing.T) {
+func TestAWorkloadIsRolledOnlyIfItsAnnotationIsAsListed(t *testing.T) {
+	const ours, theirs = "example.com/ours", "example.com/theirs"
 	onBoth(t, func(s *scene) {
 		s.createDeployment("without-secrets")
-		deployment := s.createDeployment("gateway", corev1.EnvFromSource{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "a"}}})
-		others, err := s.Workloads(s.ctx, s.namespace, consumers.StatefulSet)
-		s.check(err == nil && len(others) == 0, "StatefulSets: got %v, %v", others, err)
-		listed := s.onlyWorkload()
-		s.check(listed.Name == "gateway" && listed.Uses("a"), "got %+v", listed)
+		deployment := s.createDeployment("gateway", readsA)
+		for _, kind := range []consumers.Kind{consumers.StatefulSet, consumers.Rollout} {
+			others, err := s.Workloads(s.ctx, s.namespace, kind)
+			s.check(err == nil && len(others) == 0, "%s: got %v, %v", kind, others, err)
+		}
+		bare := s.onlyWorkload()
+		s.check(bare.Name == "gateway" && bare.Uses("a"), "got %+v", bare)
+		s.must(s.AnnotateWorkload(s.ctx, bare, theirs, "1"))
+		s.refused("a second first annotation", s.AnnotateWorkload(s.ctx, bare, ours, "1"), apierrors.IsConflict)
 
-		s.must(s.AnnotateWorkload(s.ctx, listed, "ours", "1"))
-		s.refused("an old version", s.AnnotateWorkload(s.ctx, listed, "ours", "2"), apierrors.IsConflict)
+		for _, value := range []string{"1", "2"} {
+			listed := s.onlyWorkload()
+			s.must(s.AnnotateWorkload(s.ctx, listed, theirs, "changed before "+value))
+			s.must(s.AnnotateWorkload(s.ctx, listed, ours, value))
+			s.refused("a late patch", s.AnnotateWorkload(s.ctx, listed, ours, "late"), apierrors.IsConflict)
+		}
 		rolled := s.onlyWorkload()
-		s.check(maps.Equal(rolled.Annotations, map[string]string{"theirs": "kept", "ours": "1"}), "got %v", rolled.Annotations)
-		s.must(s.AnnotateWorkload(s.ctx, rolled, "ours", "1"))
-		s.check(maps.Equal(s.onlyWorkload().Annotations, rolled.Annotations), "the same annotation changes it")
+		want := map[string]string{theirs: "changed before 2", ours: "2"}
+		s.check(maps.Equal(rolled.Annotations, want), "got %v", rolled.Annotations)
 
 		s.must(s.delete(deployment))
-		s.refused("a deleted workload", s.AnnotateWorkload(s.ctx, rolled, "ours", "2"), apierrors.IsNotFound)
+		s.refused("a deleted workload", s.AnnotateWorkload(s.ctx, rolled, ours, "3"), apierrors.IsNotFound)
+	})
+}
+
+func TestEveryPodIsVisitedOnceAcrossPages(t *testing.T) {
+	const pods = 260
+	onBoth(t, func(s *scene) {
+		for i := range pods {
+			s.must(s.create(&corev1.Pod{ObjectMeta: s.meta(fmt.Sprintf("p%03d", i)), Spec: podSpec()}))
+		}
+		var names []string
+		s.must(s.EachPod(s.ctx, s.namespace, func(pod *corev1.Pod) { names = append(names, pod.Name) }))
+		s.check(len(names) == pods && len(slices.Compact(names)) == pods, "got %d pods", len(names))
 	})
 }

@@ -96,7 +96,14 @@ func (k *Kubelet) Sync(ctx context.Context) (busy bool, err error) {
 	if err := k.client.List(ctx, &deployments); err != nil {
 		return false, fmt.Errorf("listing Deployments: %w", err)
 	}
-	return slices.ContainsFunc(deployments.Items, func(d appsv1.Deployment) bool { return !RolledOut(&d) }), nil
+	moving := func(d appsv1.Deployment) bool { return !RolledOut(&d) && !Blocked(&d) && !d.Spec.Paused }
+	return slices.ContainsFunc(deployments.Items, moving), nil
+}
+
+// Blocked reports whether the API server refuses a Deployment's new pods.
+func Blocked(d *appsv1.Deployment) bool {
+	isFailure := func(c appsv1.DeploymentCondition) bool { return c.Type == appsv1.DeploymentReplicaFailure }
+	return slices.ContainsFunc(d.Status.Conditions, isFailure)
 }
 
 // RolledOut reports whether all of a Deployment's pods are ready and of its latest template.

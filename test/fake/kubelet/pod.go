@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -26,6 +27,8 @@ type pod struct {
 	key        string
 	connectsAt time.Time
 	gateway    *codersim.Gateway
+	// startedAt is when the container last started.
+	startedAt time.Time
 
 	reportedReady bool
 }
@@ -56,7 +59,8 @@ func (k *Kubelet) tend(ctx context.Context, p *pod) error {
 	}
 	// The API server removes a pod with no node at once, which would leave no time to drain.
 	if p.Spec.NodeName == "" {
-		binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: p.Name}, Target: corev1.ObjectReference{Name: "simulated"}}
+		binding := &corev1.Binding{Target: corev1.ObjectReference{Name: "simulated"}}
+		binding.Name = p.Name
 		if err := k.client.SubResource("binding").Create(ctx, &p.Pod, binding); err != nil {
 			return err
 		}
@@ -79,7 +83,8 @@ func (k *Kubelet) runContainer(ctx context.Context, p *pod) error {
 		if err := k.client.Get(ctx, client.ObjectKey{Name: p.secretName()}, &secret); err != nil {
 			return client.IgnoreNotFound(err) // The pod waits for its volume.
 		}
-		p.key, p.connectsAt = string(secret.Data[v1alpha1.KeyData]), k.clock.Now().Add(startup)
+		p.key, p.startedAt = string(secret.Data[v1alpha1.KeyData]), k.clock.Now()
+		p.connectsAt = p.startedAt.Add(startup)
 	case !k.clock.Now().Before(p.connectsAt):
 		p.gateway, p.connectsAt = k.coder.StartGateway(p.key), time.Time{}
 	}
@@ -105,9 +110,10 @@ func (k *Kubelet) reportReady(ctx context.Context, p *pod, ready bool) error {
 		condition.Status = corev1.ConditionTrue
 	}
 	p.Status.Phase, p.Status.Conditions = corev1.PodRunning, []corev1.PodCondition{condition}
-	p.Status.ContainerStatuses = []corev1.ContainerStatus{{
-		Name: p.Spec.Containers[0].Name, Ready: ready, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}},
-	}}
+	running := &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(cmp.Or(p.startedAt, k.clock.Now()))}
+	p.Status.ContainerStatuses = []corev1.ContainerStatus{
+		{Name: p.Spec.Containers[0].Name, Ready: ready, State: corev1.ContainerState{Running: running}},
+	}
 	if err := k.client.Status().Patch(ctx, &p.Pod, patch); err != nil {
 		return err
 	}
