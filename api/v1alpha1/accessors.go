@@ -47,7 +47,8 @@ func (s CoderAIGatewayKeySpec) RestartsConsumers() bool { return ptr.Deref(s.Res
 // RenewsToken reports whether the operator mints its own token.
 func (s CoderControlPlaneSpec) RenewsToken() bool { return ptr.Deref(s.RenewToken, true) }
 
-// TokenSecretName is the name of the Secret with the operator's working copy of the token.
+// TokenSecretName is the name that a control plane reserves in its own namespace. Its token lies there only if that
+// namespace is the operator's, or until the token has moved from where an earlier release kept it.
 func (c *CoderControlPlane) TokenSecretName() string { return c.Name + TokenSecretSuffix }
 
 func seconds(value *int64, fallback time.Duration) time.Duration {

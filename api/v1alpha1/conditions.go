@@ -33,6 +33,7 @@ const (
 	// Of a control plane only.
 
 	ReasonConnectionSecretMissing Reason = "ConnectionSecretMissing"
+	ReasonNotShared               Reason = "NotShared"
 )
 
 // Reasons under which Stalled is True: a person has to act.
@@ -72,7 +73,7 @@ func (r Reason) Condition() string {
 		return ""
 	case ReasonIssuingKey, ReasonRotationBlocked, ReasonDeletingKeys, ReasonControlPlaneNotReady,
 		ReasonQueued, ReasonRevocationPending, ReasonOperatorAccessNotReady, ReasonCoderUnavailable,
-		ReasonConnectionSecretMissing:
+		ReasonConnectionSecretMissing, ReasonNotShared:
 		return ConditionReconciling
 	default:
 		return ConditionStalled

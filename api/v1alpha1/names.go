@@ -4,7 +4,7 @@ package v1alpha1
 const (
 	// KeyFinalizer holds a CoderAIGatewayKey until its keys are gone or a cleanup record names them.
 	KeyFinalizer = "coder.com/ai-gateway-key-cleanup"
-	// ControlPlaneFinalizer holds a CoderControlPlane and its token Secret while keys are being revoked.
+	// ControlPlaneFinalizer holds a CoderControlPlane until it has let go of its token.
 	ControlPlaneFinalizer = "coder.com/control-plane-cleanup"
 )
 

@@ -4,41 +4,75 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/keyname"
 )
 
-const secretNameIndex = "spec.secretName"
+// The cache's indexes.
+const (
+	secretNameIndex = "spec.secretName"
+	sourceIndex     = "spec.sharedFrom"
+	ownerIndex      = "metadata.uid"
+)
 
 // Client implements every reconciler's Cluster interface.
 type Client struct {
-	// Cache needs the index that IndexKeys adds.
+	// Cache needs the indexes that IndexKeys adds.
 	Cache client.Reader
 	Live  client.Client
+	// Namespace is the operator's own. Served are the namespaces that it watches, in order. Empty means all.
+	Namespace string
+	Served    []string
 	// Labels go on all that the operator makes in its own namespace.
 	Labels map[string]string
 	*Events
 }
 
-// IndexKeys lets the cache find the objects that want a Secret.
+// IndexKeys lets the cache find the objects that want a Secret, the teams of a source, and the owner of a name.
 func IndexKeys(ctx context.Context, indexer client.FieldIndexer) error {
-	return indexer.IndexField(ctx, &v1alpha1.CoderAIGatewayKey{}, secretNameIndex, func(object client.Object) []string {
-		if key, ok := object.(*v1alpha1.CoderAIGatewayKey); ok {
-			return []string{key.Spec.SecretName}
-		}
-		return nil
-	})
+	keys, controlPlanes := &v1alpha1.CoderAIGatewayKey{}, &v1alpha1.CoderControlPlane{}
+	owner := func(object client.Object) []string { return []string{string(keyname.OwnerOf(object.GetUID()))} }
+	return errors.Join(
+		indexer.IndexField(ctx, keys, ownerIndex, owner),
+		indexer.IndexField(ctx, controlPlanes, ownerIndex, owner),
+		indexer.IndexField(ctx, keys, secretNameIndex, func(object client.Object) []string {
+			if key, ok := object.(*v1alpha1.CoderAIGatewayKey); ok {
+				return []string{key.Spec.SecretName}
+			}
+			return nil
+		}),
+		indexer.IndexField(ctx, controlPlanes, sourceIndex, func(object client.Object) []string {
+			if team, ok := object.(*v1alpha1.CoderControlPlane); ok && team.Spec.SharedFrom != nil {
+				return []string{types.NamespacedName(*team.Spec.SharedFrom).String()}
+			}
+			return nil
+		}),
+	)
+}
+
+// serves is false for a namespace that the operator does not watch. Specs name namespaces freely, so that is no error:
+// such a namespace reads as empty.
+func (c *Client) serves(namespace string) bool {
+	_, found := slices.BinarySearch(c.Served, namespace)
+	return found || len(c.Served) == 0
 }
 
 // get returns nil for an object that does not exist.
 func get[T any, P interface {
 	*T
 	client.Object
-}](ctx context.Context, reader client.Reader, name types.NamespacedName) (P, error) {
+}](ctx context.Context, c *Client, reader client.Reader, name types.NamespacedName) (P, error) {
+	if !c.serves(name.Namespace) {
+		return nil, nil
+	}
 	object := P(new(T))
 	if err := reader.Get(ctx, name, object); err != nil {
 		return nil, client.IgnoreNotFound(err)
@@ -48,30 +82,86 @@ func get[T any, P interface {
 
 // CachedKey reads an object from the cache.
 func (c *Client) CachedKey(ctx context.Context, name types.NamespacedName) (*v1alpha1.CoderAIGatewayKey, error) {
-	return get[v1alpha1.CoderAIGatewayKey](ctx, c.Cache, name)
+	return get[v1alpha1.CoderAIGatewayKey](ctx, c, c.Cache, name)
 }
 
 // CachedSecret reads a Secret from the cache, which has only those with our label.
 func (c *Client) CachedSecret(ctx context.Context, name types.NamespacedName) (*corev1.Secret, error) {
-	return get[corev1.Secret](ctx, c.Cache, name)
+	return get[corev1.Secret](ctx, c, c.Cache, name)
 }
 
 // CachedRecord reads a cleanup record from the cache.
 func (c *Client) CachedRecord(ctx context.Context, name types.NamespacedName) (*corev1.ConfigMap, error) {
-	return get[corev1.ConfigMap](ctx, c.Cache, name)
+	return get[corev1.ConfigMap](ctx, c, c.Cache, name)
 }
 
-// CachedKeys lists a namespace's objects from the cache, or all if namespace is empty.
+// CachedRecords lists the cleanup records from the cache.
+func (c *Client) CachedRecords(ctx context.Context, namespace string) ([]corev1.ConfigMap, error) {
+	return records(ctx, c.Cache, namespace)
+}
+
+// Records lists the cleanup records live.
+func (c *Client) Records(ctx context.Context, namespace string) ([]corev1.ConfigMap, error) {
+	return records(ctx, c.Live, namespace)
+}
+
+func records(ctx context.Context, reader client.Reader, namespace string) ([]corev1.ConfigMap, error) {
+	var list corev1.ConfigMapList
+	err := reader.List(ctx, &list, client.InNamespace(namespace), client.HasLabels{v1alpha1.CleanupRecordLabel})
+	return list.Items, err
+}
+
+// CachedTokenSecrets lists a namespace's token Secrets from the cache.
+func (c *Client) CachedTokenSecrets(ctx context.Context, namespace string) ([]corev1.Secret, error) {
+	var list corev1.SecretList
+	err := c.Cache.List(ctx, &list, client.InNamespace(namespace), client.HasLabels{v1alpha1.OperatorTokenLabel})
+	return list.Items, err
+}
+
+// CachedControlPlane reads a control plane from the cache.
+func (c *Client) CachedControlPlane(
+	ctx context.Context, name types.NamespacedName,
+) (*v1alpha1.CoderControlPlane, error) {
+	return get[v1alpha1.CoderControlPlane](ctx, c, c.Cache, name)
+}
+
+// CachedTeams names the control planes that are shared from a source.
+func (c *Client) CachedTeams(ctx context.Context, source types.NamespacedName) ([]types.NamespacedName, error) {
+	var list v1alpha1.CoderControlPlaneList
+	err := c.Cache.List(ctx, &list, client.MatchingFields{sourceIndex: source.String()})
+	names := make([]types.NamespacedName, len(list.Items))
+	for i := range list.Items {
+		names[i] = client.ObjectKeyFromObject(&list.Items[i])
+	}
+	return names, err
+}
+
+// IsCachedOwner reports whether a key object or a control plane has this UID.
+func (c *Client) IsCachedOwner(ctx context.Context, owner keyname.Owner) (bool, error) {
+	var keys v1alpha1.CoderAIGatewayKeyList
+	var controlPlanes v1alpha1.CoderControlPlaneList
+	owned := client.MatchingFields{ownerIndex: string(owner)}
+	err := errors.Join(c.Cache.List(ctx, &keys, owned), c.Cache.List(ctx, &controlPlanes, owned))
+	return len(keys.Items)+len(controlPlanes.Items) > 0, err
+}
+
+// CachedKeys lists a namespace's objects from the cache.
 func (c *Client) CachedKeys(ctx context.Context, namespace string) ([]v1alpha1.CoderAIGatewayKey, error) {
+	if !c.serves(namespace) {
+		return nil, nil
+	}
 	var list v1alpha1.CoderAIGatewayKeyList
 	err := c.Cache.List(ctx, &list, client.InNamespace(namespace))
 	return list.Items, err
 }
 
 // CachedKeysForSecret lists the objects that name a Secret.
-func (c *Client) CachedKeysForSecret(ctx context.Context, secret types.NamespacedName) ([]v1alpha1.CoderAIGatewayKey, error) {
+func (c *Client) CachedKeysForSecret(
+	ctx context.Context, secret types.NamespacedName,
+) ([]v1alpha1.CoderAIGatewayKey, error) {
 	var list v1alpha1.CoderAIGatewayKeyList
-	err := c.Cache.List(ctx, &list, client.InNamespace(secret.Namespace), client.MatchingFields{secretNameIndex: secret.Name})
+	err := c.Cache.List(ctx, &list, client.InNamespace(secret.Namespace),
+		client.MatchingFields{secretNameIndex: secret.Name})
 	return list.Items, err
 }
 
@@ -84,17 +174,17 @@ func (c *Client) CachedControlPlanes(ctx context.Context, namespace string) ([]v
 
 // Key reads an object live.
 func (c *Client) Key(ctx context.Context, name types.NamespacedName) (*v1alpha1.CoderAIGatewayKey, error) {
-	return get[v1alpha1.CoderAIGatewayKey](ctx, c.Live, name)
+	return get[v1alpha1.CoderAIGatewayKey](ctx, c, c.Live, name)
 }
 
 // ControlPlane reads a control plane live.
 func (c *Client) ControlPlane(ctx context.Context, name types.NamespacedName) (*v1alpha1.CoderControlPlane, error) {
-	return get[v1alpha1.CoderControlPlane](ctx, c.Live, name)
+	return get[v1alpha1.CoderControlPlane](ctx, c, c.Live, name)
 }
 
 // Secret reads a Secret live.
 func (c *Client) Secret(ctx context.Context, name types.NamespacedName) (*corev1.Secret, error) {
-	return get[corev1.Secret](ctx, c.Live, name)
+	return get[corev1.Secret](ctx, c, c.Live, name)
 }
 
 // PatchFinalizers stores an object's finalizers and nothing else, so its spec stays exactly as the user wrote it.
@@ -103,7 +193,8 @@ func (c *Client) PatchFinalizers(ctx context.Context, object client.Object) erro
 		ResourceVersion string   `json:"resourceVersion"`
 		Finalizers      []string `json:"finalizers"`
 	}
-	return c.mergePatch(ctx, object, map[string]metadata{"metadata": {object.GetResourceVersion(), object.GetFinalizers()}})
+	patch := map[string]metadata{"metadata": {object.GetResourceVersion(), object.GetFinalizers()}}
+	return c.mergePatch(ctx, object, patch)
 }
 
 func (c *Client) mergePatch(ctx context.Context, object client.Object, patch any) error {
@@ -124,6 +215,7 @@ func (c *Client) UpdateStatus(ctx context.Context, object client.Object) error {
 // WriteSecret creates a Secret that has no resourceVersion, and updates one that has. It never merges,
 // which could write into somebody else's.
 func (c *Client) WriteSecret(ctx context.Context, secret *corev1.Secret, dryRun bool) error {
+	c.label(secret)
 	writer := c.Live
 	if dryRun {
 		writer = client.NewDryRunClient(writer)
@@ -134,8 +226,26 @@ func (c *Client) WriteSecret(ctx context.Context, secret *corev1.Secret, dryRun 
 	return writer.Update(ctx, secret)
 }
 
+// DeleteSecret deletes the very version of a Secret that was read.
+func (c *Client) DeleteSecret(ctx context.Context, secret *corev1.Secret) error {
+	return c.Live.Delete(ctx, secret, client.Preconditions{UID: &secret.UID, ResourceVersion: &secret.ResourceVersion})
+}
+
+// label adds Labels in the operator's namespace. On a key's Secret, what its secretTemplate says comes first.
+func (c *Client) label(object client.Object) {
+	if object.GetNamespace() != c.Namespace || len(c.Labels) == 0 {
+		return
+	}
+	if own := object.GetLabels(); labels.Set(own).Has(v1alpha1.OperatorTokenLabel) {
+		object.SetLabels(labels.Merge(own, c.Labels))
+	} else {
+		object.SetLabels(labels.Merge(c.Labels, own))
+	}
+}
+
 // CreateRecord stores a cleanup record.
 func (c *Client) CreateRecord(ctx context.Context, record *corev1.ConfigMap) error {
+	c.label(record)
 	return c.Live.Create(ctx, record)
 }
 

@@ -101,7 +101,10 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return fmt.Errorf("setting up: %w", err)
 	}
-	cluster := &kube.Client{Cache: mgr.GetCache(), Live: live, Labels: options.Labels, Events: kube.NewEvents(live, instance(), options.Now)}
+	cluster := &kube.Client{
+		Cache: mgr.GetCache(), Live: live, Events: kube.NewEvents(live, instance(), options.Now),
+		Namespace: options.Namespace, Served: options.WatchNamespaces, Labels: options.Labels,
+	}
 	if err := errors.Join(
 		kube.IndexKeys(ctx, mgr.GetFieldIndexer()), addLoops(mgr, cluster, options), addProbes(mgr), awaitAccess(mgr, live, denied),
 	); err != nil {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,6 +31,8 @@ type Record struct {
 	// URL is empty only if it was lost with the object's status.
 	URL          string `json:"url,omitempty"`
 	DeploymentID string `json:"deploymentID"`
+	// ControlPlane is the namespace/name of the control plane that was connected at URL. If it moves, the record follows.
+	ControlPlane string `json:"controlPlane,omitempty"`
 	// KeyNames are the keys known to exist, for people to read. Covers decides what is deleted,
 	// because an uncertain create may have left a key that nobody has seen yet.
 	KeyNames []string `json:"keyNames,omitempty"`
@@ -52,6 +55,12 @@ func (r Record) Covers(name string) bool {
 	return ours && (r.BelowSerial == nil || serial < *r.BelowSerial) && !slices.Contains(r.RetainedKeyNames, name)
 }
 
+// Namespace is that of the object.
+func (r Record) Namespace() string {
+	namespace, _, _ := strings.Cut(r.Object, "/")
+	return namespace
+}
+
 // IsFor reports whether the record's keys are in the given Coder. A copy of a Coder's database has the same
 // deployment ID, so the URL must match too.
 func (r Record) IsFor(url, deploymentID string) bool {
@@ -69,7 +78,9 @@ func (r Record) ConfigMap(namespace string) (*corev1.ConfigMap, error) {
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: namespace,
 			Name:      fmt.Sprintf("cleanup-%s-%x", r.Owner, sum[:5]),
-			Labels:    map[string]string{v1alpha1.ManagedByLabel: v1alpha1.Manager, v1alpha1.CleanupRecordLabel: "true"},
+			Labels: map[string]string{
+				v1alpha1.ManagedByLabel: v1alpha1.Manager, v1alpha1.CleanupRecordLabel: "true",
+			},
 		},
 		Immutable: new(true),
 		Data:      map[string]string{dataKey: string(data)},

@@ -15,9 +15,6 @@ import (
 	"coder-key-operator/internal/redact"
 )
 
-// maxLifetime applies even where Coder allows more, so that a token we fail to delete does not last.
-const maxLifetime = 7 * 24 * time.Hour
-
 // Credential is a token with what Coder has said about it.
 type Credential struct {
 	*coder.Client
@@ -84,7 +81,9 @@ func (c *Credential) NextSerial(ctx context.Context, owner keyname.Owner, atLeas
 }
 
 // Mint makes a successor and proves that it works, before anything depends on it.
-func (c *Credential) Mint(ctx context.Context, name string, now time.Time) (*Credential, condition.Verdict) {
+func (c *Credential) Mint(
+	ctx context.Context, name string, maxLifetime time.Duration, now time.Time,
+) (*Credential, condition.Verdict) {
 	url := c.Endpoint().URL
 	lifetime, err := c.MaxTokenLifetime(ctx)
 	if err != nil {
@@ -100,34 +99,38 @@ func (c *Credential) Mint(ctx context.Context, name string, now time.Time) (*Cre
 		return nil, successor.Problem
 	}
 	if successor.Token.Name != name {
-		return nil, connection.Explain(url, &coder.Error{Kind: coder.Mismatch, Text: "it minted a token other than the one requested"})
+		mismatch := &coder.Error{Kind: coder.Mismatch, Text: "it minted a token other than the one requested"}
+		return nil, connection.Explain(url, mismatch)
 	}
 	// By our clock, so that skew against Coder's cannot make a new token due at once.
 	successor.RenewAt = now.Add(min(lifetime, successor.Token.ExpiresAt.Sub(successor.Token.CreatedAt)) / 3)
 	return successor, condition.Verdict{}
 }
 
-// Sweep deletes the owner's tokens below a serial, but for those given. If the credential's own is among them, it goes last.
-func (c *Credential) Sweep(ctx context.Context, owner keyname.Owner, belowSerial int64, keep ...redact.Secret) error {
+// Sweep deletes the owner's tokens below a serial, but for those given, and returns the user's other tokens. If the
+// credential's own is among the former, it goes last. A token that may not delete tokens leaves them to expire.
+func (c *Credential) Sweep(
+	ctx context.Context, owner keyname.Owner, belowSerial int64, keep ...redact.Secret,
+) (left []coder.Token, failure condition.Verdict) {
 	tokens, err := c.Tokens(ctx)
-	if err != nil {
-		return err
-	}
 	var doomed []redact.Secret
 	for _, token := range tokens {
 		serial, ours := owner.Serial(token.Name)
+		kept := slices.ContainsFunc(keep, func(kept redact.Secret) bool { return coder.TokenID(kept) == token.ID })
 		switch {
-		case !ours || serial >= belowSerial || slices.ContainsFunc(keep, func(kept redact.Secret) bool { return coder.TokenID(kept) == token.ID }):
+		case !ours || serial >= belowSerial || kept:
+			left = append(left, token)
 		case token.ID == coder.TokenID(c.Endpoint().Token):
 			doomed = append(doomed, token.ID)
 		default:
 			doomed = slices.Insert(doomed, 0, token.ID)
 		}
 	}
-	for _, id := range doomed {
-		if err := c.DeleteToken(ctx, id); err != nil {
-			return err
-		}
+	for i := 0; i < len(doomed) && err == nil; i++ {
+		err = c.DeleteToken(ctx, doomed[i])
 	}
-	return nil
+	if kind := coder.Classify(err).Kind; err != nil && kind != coder.Forbidden && kind != coder.NotFound {
+		return nil, connection.Explain(c.Endpoint().URL, err)
+	}
+	return left, condition.Verdict{}
 }

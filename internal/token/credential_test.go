@@ -15,7 +15,7 @@ const day = 24 * time.Hour
 
 var (
 	now   = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
-	owner = keyname.OwnerOf(controlPlane.UID)
+	owner = keyname.OwnerOf("01234567-89ab-cdef-0123-456789abcdef")
 )
 
 // logIn returns a Coder, and the credential of its Owner's token of the given name.
@@ -23,15 +23,18 @@ func logIn(options codersim.Options, tokenName string) (*codersim.Server, *Crede
 	server := codersim.New(options)
 	server.AddUser("admin", codersim.Owner)
 	endpoint := coder.Endpoint{URL: url, Token: redact.Secret(server.AddToken("admin", tokenName, day).Value)}
-	return server, &Credential{Client: coder.New(endpoint, coder.Options{Now: func() time.Time { return now }, Transport: server})}
+	client := coder.New(endpoint, coder.Options{Now: func() time.Time { return now }, Transport: server})
+	return server, &Credential{Client: client}
 }
 
 func TestAMintedTokenIsDueAfterAThirdOfItsLifeByOurClock(t *testing.T) {
 	for _, c := range []struct{ limit, skew, want time.Duration }{
-		{7 * day, 0, 56 * time.Hour}, {365 * day, 0, 56 * time.Hour}, {3 * time.Hour, 0, time.Hour}, {3 * time.Hour, -2 * time.Hour, time.Hour},
+		{7 * day, 0, 56 * time.Hour}, {365 * day, 0, 56 * time.Hour},
+		{3 * time.Hour, 0, time.Hour}, {3 * time.Hour, -2 * time.Hour, time.Hour},
 	} {
-		_, supplied := logIn(codersim.Options{MaxTokenLifetime: c.limit, Now: func() time.Time { return now.Add(c.skew) }}, "supplied")
-		successor, failure := supplied.Mint(t.Context(), owner.Name(0), now)
+		skewed := func() time.Time { return now.Add(c.skew) }
+		_, supplied := logIn(codersim.Options{MaxTokenLifetime: c.limit, Now: skewed}, "supplied")
+		successor, failure := supplied.Mint(t.Context(), owner.Name(0), 7*day, now)
 		if failure.Exists() {
 			t.Fatal(failure)
 		}
@@ -48,8 +51,8 @@ func TestASweepTakesOnlyOurUnheldTokensAndItsOwnLast(t *testing.T) {
 	for _, name := range []string{owner.Name(2), owner.Name(3), foreign, "supplied"} {
 		server.AddToken("admin", name, day)
 	}
-	if err := credential.Sweep(t.Context(), owner, 3, redact.Secret(held.Value)); err != nil {
-		t.Fatal(err)
+	if _, failure := credential.Sweep(t.Context(), owner, 3, redact.Secret(held.Value)); failure.Exists() {
+		t.Fatal(failure)
 	}
 	var left []string
 	for _, token := range server.Tokens() {

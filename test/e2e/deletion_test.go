@@ -141,7 +141,7 @@ func TestForegroundDeletionWithRetainLeavesAWorkingSecret(t *testing.T) {
 }
 
 func tokenSecret(env *harness.Env) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: env.Meta(harness.ControlPlaneName + v1alpha1.TokenSecretSuffix)}
+	return env.TokenSecret(env.Namespace)
 }
 
 func awaitGone(env *harness.Env, limit time.Duration, objects ...client.Object) {

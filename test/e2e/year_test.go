@@ -91,7 +91,7 @@ func rejectedLists(env *harness.Env) int {
 // workingToken returns Coder's record of the token in the operator's Secret.
 func workingToken(t *testing.T, env *harness.Env) codersim.Token {
 	t.Helper()
-	value := string(env.Secret(tokenSecret(env).Name).Data[v1alpha1.TokenData])
+	value := string(tokenSecret(env).Data[v1alpha1.TokenData])
 	tokens := env.Coder.Tokens()
 	i := slices.IndexFunc(tokens, func(token codersim.Token) bool { return token.Value == value })
 	if i < 0 {

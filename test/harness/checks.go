@@ -25,7 +25,8 @@ func CheckConditions(conditions []metav1.Condition) error {
 	for _, kind := range []string{v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled} {
 		c := meta.FindStatusCondition(conditions, kind)
 		wantTrue := v1alpha1.Reason(ready.Reason).Condition() == kind
-		if c == nil || c.Reason != ready.Reason || c.Message != ready.Message || (c.Status == metav1.ConditionTrue) != wantTrue {
+		if c == nil || c.Reason != ready.Reason || c.Message != ready.Message ||
+			(c.Status == metav1.ConditionTrue) != wantTrue {
 			return fmt.Errorf("%s is missing or disagrees with Ready in %v", kind, conditions)
 		}
 	}
@@ -50,6 +51,7 @@ func (e *Env) finalCheck() {
 		namespace string
 	}{
 		{keys, e.Namespace}, {planes, e.Namespace}, {&corev1.EventList{}, e.Namespace},
+		{&v1alpha1.CoderControlPlaneList{}, e.OperatorNamespace},
 		{&corev1.EventList{}, e.OperatorNamespace}, {&corev1.ConfigMapList{}, e.OperatorNamespace},
 	} {
 		e.Must(e.Client.List(ctx, read.list, client.InNamespace(read.namespace)))
@@ -77,8 +79,8 @@ func (e *Env) finalCheck() {
 	if e.t.Failed() {
 		text, err := yaml.Marshal(statuses)
 		e.Must(err)
-		e.t.Logf("last state, at %s:\n%s\nkeys in Coder: %v\nminted tokens: %v\nthe operator's log ends:\n%s", e.Clock.Now().UTC(),
-			tail(string(text)), e.Coder.KeyNames(), e.Coder.MintedTokenNames(), tail(e.Logs()))
+		e.t.Logf("last state, at %s:\n%s\nkeys in Coder: %v\nminted tokens: %v\nthe operator's log ends:\n%s",
+			e.Clock.Now().UTC(), tail(string(text)), e.Coder.KeyNames(), e.Coder.MintedTokenNames(), tail(e.Logs()))
 	}
 }
 

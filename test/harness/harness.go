@@ -69,7 +69,7 @@ type Env struct {
 	Coder  *Coder
 	// Namespace is where the helpers put and look for objects.
 	Namespace string
-	// OperatorNamespace holds the cleanup records.
+	// OperatorNamespace holds the tokens, the cleanup records, and the source of the shared form.
 	OperatorNamespace string
 	OperatorUser      cluster.User
 
@@ -133,7 +133,8 @@ func New(t T, options Options) *Env {
 	var err error
 	config := rest.CopyConfig(e.Cluster.Config)
 	config.Wrap(e.tapTest)
-	e.Client, err = client.NewWithWatch(config, client.Options{Scheme: e.Cluster.Client.Scheme(), Mapper: e.Cluster.Client.RESTMapper()})
+	e.Client, err = client.NewWithWatch(config,
+		client.Options{Scheme: e.Cluster.Client.Scheme(), Mapper: e.Cluster.Client.RESTMapper()})
 	e.Must(err)
 
 	e.Namespace = cmp.Or(options.Namespace, fmt.Sprintf("test-%d", serial.Add(1)))

@@ -10,6 +10,7 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/record"
+	"coder-key-operator/internal/token"
 )
 
 // The names that Connect uses, as in config/samples.
@@ -47,9 +48,59 @@ func (e *Env) Connect(changes ...func(*v1alpha1.CoderControlPlaneSpec)) {
 	e.t.Helper()
 	e.Create(e.ConnectionSecret(e.Coder))
 	e.CreateControlPlane(changes...)
+	e.awaitControlPlane()
+}
+
+func (e *Env) awaitControlPlane() {
+	e.t.Helper()
 	e.Eventually("the control plane is Ready", func() bool {
 		return Ready(e.ControlPlane().Status.Conditions).Status == metav1.ConditionTrue
 	})
+}
+
+// ConnectShared is Connect in the shared form: the connection and the source are in the operator's namespace.
+// The changes are to the source.
+func (e *Env) ConnectShared(changes ...func(*v1alpha1.CoderControlPlaneSpec)) {
+	e.t.Helper()
+	e.CreateSource(changes...)
+	e.CreateControlPlane(e.SharedForm)
+	e.awaitControlPlane()
+}
+
+// CreateSource creates the connection Secret and a source that is shared with the Env's namespace. It does not wait.
+func (e *Env) CreateSource(changes ...func(*v1alpha1.CoderControlPlaneSpec)) {
+	e.t.Helper()
+	secret, source := e.ConnectionSecret(e.Coder), &v1alpha1.CoderControlPlane{ObjectMeta: e.Meta(ControlPlaneName)}
+	secret.Namespace, source.Namespace = e.OperatorNamespace, e.OperatorNamespace
+	source.Spec.ConnectionSecretName, source.Spec.ShareWith = ConnectionSecretName, []string{e.Namespace}
+	for _, change := range changes {
+		change(&source.Spec)
+	}
+	e.Create(secret)
+	e.Create(source)
+}
+
+// SharedForm turns a spec into that of a team of the source.
+func (e *Env) SharedForm(spec *v1alpha1.CoderControlPlaneSpec) {
+	spec.ConnectionSecretName = ""
+	spec.SharedFrom = &v1alpha1.CoderControlPlaneSource{Namespace: e.OperatorNamespace, Name: ControlPlaneName}
+}
+
+// Source reads the source.
+func (e *Env) Source() *v1alpha1.CoderControlPlane {
+	e.t.Helper()
+	source := &v1alpha1.CoderControlPlane{}
+	e.Must(e.Client.Get(e.t.Context(), client.ObjectKey{Namespace: e.OperatorNamespace, Name: ControlPlaneName}, source))
+	return source
+}
+
+// TokenSecret returns the token Secret of the control plane in a namespace. If there is none, it has only its name.
+func (e *Env) TokenSecret(namespace string) *corev1.Secret {
+	e.t.Helper()
+	name := token.SecretName(e.OperatorNamespace, client.ObjectKey{Namespace: namespace, Name: ControlPlaneName})
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}}
+	e.Gone(secret)
+	return secret
 }
 
 // CreateKey creates a key object with a Secret of the same name, and with the given changes. It does not wait.
@@ -152,7 +203,8 @@ func (e *Env) Kubectl(args ...string) string {
 func (e *Env) Events(name string) []corev1.Event {
 	e.t.Helper()
 	var list corev1.EventList
-	e.Must(e.Client.List(e.t.Context(), &list, client.InNamespace(e.Namespace), client.MatchingFields{"involvedObject.name": name}))
+	e.Must(e.Client.List(e.t.Context(), &list, client.InNamespace(e.Namespace),
+		client.MatchingFields{"involvedObject.name": name}))
 	return list.Items
 }
 
@@ -171,7 +223,8 @@ func (e *Env) AwaitEvent(name, reason string) corev1.Event {
 func (e *Env) Records() []record.Record {
 	e.t.Helper()
 	var list corev1.ConfigMapList
-	e.Must(e.Client.List(e.t.Context(), &list, client.InNamespace(e.OperatorNamespace), client.HasLabels{v1alpha1.CleanupRecordLabel}))
+	e.Must(e.Client.List(e.t.Context(), &list, client.InNamespace(e.OperatorNamespace),
+		client.HasLabels{v1alpha1.CleanupRecordLabel}))
 	records := make([]record.Record, len(list.Items))
 	for i := range list.Items {
 		var err error

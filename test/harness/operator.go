@@ -19,12 +19,13 @@ import (
 // StartOperator starts the operator in this process, with nothing remembered from an earlier run.
 func (e *Env) StartOperator() {
 	e.t.Helper()
+	handler := slog.NewTextHandler(&e.logs, &slog.HandlerOptions{Level: slog.LevelDebug})
 	options := operator.Options{
 		Namespace:       e.OperatorNamespace,
 		WatchNamespaces: []string{e.Namespace},
 		MetricsAddress:  "0",
 		ProbeAddress:    "0",
-		Logger:          logr.FromSlogHandler(slog.NewTextHandler(&e.logs, &slog.HandlerOptions{Level: slog.LevelDebug})),
+		Logger:          logr.FromSlogHandler(handler),
 	}
 	if !e.options.RealClock {
 		options.Now, options.NewQueue = e.Clock.Now, e.Clock.NewQueue

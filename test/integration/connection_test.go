@@ -19,6 +19,7 @@ import (
 	"coder-key-operator/test/harness"
 )
 
+// tokenSecret is the name that a control plane reserves in its own namespace.
 const tokenSecret = "coder-operator-token"
 
 // serve starts a server for the length of the test, and returns its URL.
@@ -43,7 +44,10 @@ func TestAReadyControlPlaneDescribesItsCoder(t *testing.T) {
 	equal(t, "status", []string{status.URL, status.Version, status.DeploymentID, status.Username},
 		[]string{s.Coder.URL, codersim.DefaultVersion, s.Coder.DeploymentID(), harness.Owner})
 	equal(t, "operatorAccessReady", status.OperatorAccessReady, true)
-	equal(t, "operatorTokenSecretRef", status.OperatorTokenSecretRef, &v1alpha1.SecretKeyReference{Name: tokenSecret, Key: "token"})
+	equal(t, "operatorTokenSecretRef", status.OperatorTokenSecretRef, &v1alpha1.SecretKeyReference{
+		Namespace: s.OperatorNamespace, Name: s.Namespace + ".coder.operator-token", Key: "token",
+	})
+	equal(t, "operatorNamespace", status.OperatorNamespace, s.OperatorNamespace)
 	between(t, "the token's life", status.TokenExpiryTime.Sub(s.Clock.Now()), 7*day-5*time.Minute, 7*day)
 
 	handMade := s.Coder.AddKey("by-hand")

@@ -88,23 +88,6 @@ func TestARecordCatchesACreateThatLandsAfterTheObjectHasGone(t *testing.T) {
 	}
 }
 
-func TestWithoutAControlPlaneTheKeysGoToARecord(t *testing.T) {
-	s := issued(t)
-	plane := s.ControlPlane()
-	s.Delete(plane)
-	s.awaitGone(plane, recheck+atOnce)
-	wantReady(t, s.await(v1alpha1.ReasonControlPlaneNotReady, atOnce), true)
-	equal(t, "minted tokens", s.Coder.MintedTokenNames(), nil)
-	equal(t, "the token Secret's finalizers", s.Secret(tokenSecret).Finalizers, nil)
-
-	s.deleteObject()
-	equal(t, "the recorded keys", s.Records()[0].KeyNames, []string{s.keyName(0)})
-	s.wantInCoder(0)
-	s.connectAnother(s.Coder)
-	s.Until("the record is finished", time.Minute, func() bool { return len(s.Records()) == 0 })
-	s.wantInCoder()
-}
-
 func TestARecordIgnoresACopyOfItsCoderAtAnotherURL(t *testing.T) {
 	s := issued(t)
 	object, plane := s.Key(name), s.ControlPlane()

@@ -131,6 +131,13 @@ func (s *scene) supply(url, token string) {
 	})
 }
 
+// in has the helpers work in another namespace for a moment.
+func (s *scene) in(namespace string, do func()) {
+	defer func(own string) { s.Namespace = own }(s.Namespace)
+	s.Namespace = namespace
+	do()
+}
+
 func (s *scene) restartOperator() {
 	s.StopOperator()
 	s.StartOperator()

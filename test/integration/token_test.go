@@ -12,14 +12,20 @@ import (
 	"coder-key-operator/test/harness"
 )
 
+func (s *scene) tokenSecret() *corev1.Secret { return s.TokenSecret(s.Namespace) }
+
+func (s *scene) editTokenSecret(change func(*corev1.Secret)) {
+	secret := s.tokenSecret()
+	s.Edit(secret, func() { change(secret) })
+}
+
 // workingToken returns the token in the token Secret, which is zero if the Secret or Coder lacks it.
-func (s *scene) workingToken() codersim.Token {
-	secret := &corev1.Secret{ObjectMeta: s.Meta(tokenSecret)}
-	if !s.Gone(secret) {
-		for _, token := range s.Coder.Tokens() {
-			if token.Value == string(secret.Data["token"]) {
-				return token
-			}
+func (s *scene) workingToken() codersim.Token { return s.tokenIn(s.tokenSecret()) }
+
+func (s *scene) tokenIn(secret *corev1.Secret) codersim.Token {
+	for _, token := range s.Coder.Tokens() {
+		if token.Value == string(secret.Data["token"]) {
+			return token
 		}
 	}
 	return codersim.Token{}
@@ -98,22 +104,22 @@ func TestALostTokenIsReplaced(t *testing.T) {
 	for title, lose := range map[string]func(*scene){
 		"deleted in Coder": func(s *scene) { s.Coder.DeleteToken(s.workingToken().ID) },
 		"expired":          func(s *scene) { s.Coder.ExpireToken(s.workingToken().ID) },
-		"Secret emptied":   func(s *scene) { s.editSecret(tokenSecret, func(secret *corev1.Secret) { secret.Data = nil }) },
-		"Secret deleted":   func(s *scene) { s.Delete(s.Secret(tokenSecret)) },
+		"Secret emptied":   func(s *scene) { s.editTokenSecret(func(secret *corev1.Secret) { secret.Data = nil }) },
+		"Secret deleted":   func(s *scene) { s.Delete(s.tokenSecret()) },
 		"Secret emptied after the supplied token expired": func(s *scene) {
 			s.Coder.ExpireToken(s.Coder.Tokens()[0].ID)
-			s.editSecret(tokenSecret, func(secret *corev1.Secret) { secret.Data, secret.Annotations = nil, nil })
+			s.editTokenSecret(func(secret *corev1.Secret) { secret.Data, secret.Annotations = nil, nil })
 		},
 		"Secret deleted after the supplied token expired": func(s *scene) {
 			s.Coder.ExpireToken(s.Coder.Tokens()[0].ID)
-			s.Delete(s.Secret(tokenSecret))
+			s.Delete(s.tokenSecret())
 		},
 		"Secret rolled back after the supplied token expired": func(s *scene) {
 			s.Coder.ExpireToken(s.Coder.Tokens()[0].ID)
-			first, backup := s.workingToken(), s.Secret(tokenSecret)
+			first, backup := s.workingToken(), s.tokenSecret()
 			s.jumpTo(first.CreatedAt.Add(7 * day / 3))
 			s.awaitSuccessor(first, time.Minute)
-			s.editSecret(tokenSecret, func(secret *corev1.Secret) { secret.Data, secret.Annotations = backup.Data, backup.Annotations })
+			s.editTokenSecret(func(secret *corev1.Secret) { secret.Data, secret.Annotations = backup.Data, backup.Annotations })
 		},
 	} {
 		t.Run(title, func(t *testing.T) {
@@ -138,10 +144,13 @@ func TestATokenWhoseAnswerWasLostIsSwept(t *testing.T) {
 func TestARestoredTokenMintsOursAndIsNeverDeleted(t *testing.T) {
 	s := newScene(t, harness.Options{})
 	const foreign = "ck8s-0123456789abcdef0123456789abcdef-4"
-	restored := s.ConnectionSecret(s.Coder)
-	restored.Name, restored.Labels = tokenSecret, map[string]string{"coder.com/operator-token": "true"}
+	restored := s.tokenSecret()
+	restored.Data = s.ConnectionSecret(s.Coder).Data
+	restored.Labels = map[string]string{"coder.com/operator-token": "true", v1alpha1.ManagedByLabel: v1alpha1.Manager}
+	restored.Annotations = map[string]string{"coder.com/control-plane": s.Namespace + "/coder"}
 	restored.Data["token"] = []byte(s.Coder.AddToken(harness.Owner, foreign, 7*day).Value)
 	s.Create(restored)
+	s.RunFor(time.Minute) // A restore brings Secrets first.
 	s.CreateControlPlane()
 	s.awaitSuccessor(codersim.Token{}, atOnce)
 
@@ -158,19 +167,19 @@ func TestANewCertificateAuthorityNeedsNoNewToken(t *testing.T) {
 	first := s.workingToken()
 	s.Coder.ExpireToken(s.Coder.Tokens()[0].ID)
 	s.editSecret(harness.ConnectionSecretName, func(secret *corev1.Secret) { secret.Data["ca.crt"] = ca })
-	s.Until("the token Secret has the authority", recheck, func() bool { return len(s.Secret(tokenSecret).Data["ca.crt"]) > 0 })
+	s.Until("the token Secret has the authority", recheck, func() bool { return len(s.tokenSecret().Data["ca.crt"]) > 0 })
 	s.awaitPlane(v1alpha1.ReasonReady, atOnce)
 	equal(t, "the working token", s.workingToken().Name, first.Name)
 }
 
 func TestSomeoneElsesSecretOfTheTokensNameIsLeftAlone(t *testing.T) {
 	s := newScene(t, harness.Options{})
-	theirs := &corev1.Secret{ObjectMeta: s.Meta(tokenSecret)}
+	theirs := s.tokenSecret()
 	s.Create(theirs)
 	s.Create(s.ConnectionSecret(s.Coder))
 	s.CreateControlPlane()
-	wantReady(t, s.awaitPlane(v1alpha1.ReasonSecretNotOwned, atOnce), false, tokenSecret)
-	equal(t, "its resourceVersion", s.Secret(tokenSecret).ResourceVersion, theirs.ResourceVersion)
+	wantReady(t, s.awaitPlane(v1alpha1.ReasonSecretNotOwned, atOnce), false, theirs.Name)
+	equal(t, "its resourceVersion", s.tokenSecret().ResourceVersion, theirs.ResourceVersion)
 
 	s.Delete(theirs)
 	s.awaitPlane(v1alpha1.ReasonReady, recheck)

@@ -16,9 +16,9 @@ func TestAFightOverTheTokenSecretsLabelIsSlow(t *testing.T) {
 	s := connected(t)
 	defer s.Clock.Pause()()
 	relabel := func() {
-		s.editSecret(tokenSecret, func(secret *corev1.Secret) { secret.Labels[v1alpha1.ManagedByLabel] = "platform" })
+		s.editTokenSecret(func(secret *corev1.Secret) { secret.Labels[v1alpha1.ManagedByLabel] = "platform" })
 	}
-	repaired := func() bool { return s.Secret(tokenSecret).Labels[v1alpha1.ManagedByLabel] == v1alpha1.Manager }
+	repaired := func() bool { return s.tokenSecret().Labels[v1alpha1.ManagedByLabel] == v1alpha1.Manager }
 	relabel()
 	s.Until("the label is back", 0, repaired)
 	relabel()
@@ -30,7 +30,7 @@ func TestAFightOverTheTokenSecretsLabelIsSlow(t *testing.T) {
 func TestTheTokensOriginIsPutBack(t *testing.T) {
 	s := connected(t)
 	s.Coder.ExpireToken(s.Coder.Tokens()[0].ID)
-	s.editSecret(tokenSecret, func(secret *corev1.Secret) { secret.Annotations = nil })
+	s.editTokenSecret(func(secret *corev1.Secret) { secret.Annotations = nil })
 	s.RunFor(recheck)
 	s.restartOperator()
 	s.RunFor(recheck)
@@ -40,9 +40,8 @@ func TestTheTokensOriginIsPutBack(t *testing.T) {
 func TestRenewalGoesOnInASecretThatAnotherFinalizerHolds(t *testing.T) {
 	s := connected(t)
 	first := s.workingToken()
-	s.editSecret(tokenSecret, func(secret *corev1.Secret) { secret.Finalizers = append(secret.Finalizers, "example.com/other") })
-	s.Delete(s.Secret(tokenSecret))
-	s.Until("our finalizer is off", 2*recheck, func() bool { return len(s.Secret(tokenSecret).Finalizers) == 1 })
+	s.editTokenSecret(func(secret *corev1.Secret) { secret.Finalizers = append(secret.Finalizers, "example.com/other") })
+	s.Delete(s.tokenSecret())
 	s.jumpTo(first.CreatedAt.Add(7 * day / 3))
 	s.awaitSuccessor(first, time.Minute)
 }
@@ -50,22 +49,26 @@ func TestRenewalGoesOnInASecretThatAnotherFinalizerHolds(t *testing.T) {
 func TestNoTokenIsMintedForAnImmutableSecret(t *testing.T) {
 	s := connected(t)
 	first := s.workingToken()
-	s.editSecret(tokenSecret, func(secret *corev1.Secret) { secret.Immutable = new(true) })
+	s.editTokenSecret(func(secret *corev1.Secret) { secret.Immutable = new(true) })
 	s.jumpTo(first.CreatedAt.Add(7 * day / 3))
 	wantReady(t, s.awaitPlane(v1alpha1.ReasonSecretWriteRejected, time.Minute), true, "delete the Secret if it is immutable")
 	s.RunFor(2 * time.Minute)
 	equal(t, "mints", s.Coder.Count(codersim.MintToken), 1)
 
-	s.Delete(s.Secret(tokenSecret))
+	s.Delete(s.tokenSecret())
 	s.awaitSuccessor(first, 3*recheck)
 }
 
-func TestARefusedReleaseOfTheTokenSecretIsReported(t *testing.T) {
+func TestAControlPlaneThatCannotLetGoOfItsTokenStaysAndSaysSo(t *testing.T) {
 	s := connected(t)
-	policy := s.enforce(func(_ *corev1.Secret, answer *admissionv1.AdmissionResponse) { answer.Allowed = false })
+	refuse := func(_ *corev1.Secret, answer *admissionv1.AdmissionResponse) { answer.Allowed = false }
+	var policy *enforced
+	s.in(s.OperatorNamespace, func() { policy = s.enforce(refuse) })
+	s.create()
+	s.awaitKey(0, atOnce)
 	plane := s.ControlPlane()
 	s.Delete(plane)
-	says(t, s.awaitPlane(v1alpha1.ReasonSecretWriteRejected, recheck).Message, tokenSecret, "policy.example.com")
+	says(t, s.awaitPlane(v1alpha1.ReasonSecretWriteRejected, recheck).Message, s.tokenSecret().Name, "policy.example.com")
 	policy.lifted.Store(true)
 	s.awaitGone(plane, recheck)
 }

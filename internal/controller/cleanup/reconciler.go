@@ -1,47 +1,64 @@
-// Package cleanup finishes the jobs that cleanup records name, through any control plane that reaches the same Coder.
+// Package cleanup finishes the jobs that cleanup records name, with any token for the same Coder at the same address.
 package cleanup
 
 import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/connection"
 	"coder-key-operator/internal/keylist"
 	"coder-key-operator/internal/loop"
 	"coder-key-operator/internal/record"
+	"coder-key-operator/internal/route"
 )
+
+// warnInterval is how long Kubernetes keeps an Event.
+const warnInterval = time.Hour
 
 // Cluster is every call that the reconciler makes to Kubernetes.
 type Cluster interface {
+	route.Cache
 	// CachedRecord returns nil if the record does not exist.
 	CachedRecord(ctx context.Context, name types.NamespacedName) (*corev1.ConfigMap, error)
+	CreateRecord(ctx context.Context, record *corev1.ConfigMap) error
 	DeleteRecord(ctx context.Context, record *corev1.ConfigMap) error
+	Event(object client.Object, warning bool, reason, message string)
 }
 
 type reconciler struct {
 	cluster     Cluster
 	connections *connection.Registry
+	routes      route.Finder
 	now         func() time.Time
 	memories    loop.Memories[memory]
 }
 
 type memory struct {
-	seen bool
 	// since is when the process first saw the record, or last deleted for it. Only a later list is acted on.
 	since keylist.Tick
+	// warnAt is zero until the record has been seen.
+	warnAt time.Time
+	// emptied is true once a list at the record's address has shown none of its keys.
+	emptied bool
 }
 
-// Loop returns the loop for cleanup records. It costs no request while it waits: it reads the lists that are made anyway.
-func Loop(cluster Cluster, connections *connection.Registry, now func() time.Time) loop.Loop {
-	r := &reconciler{cluster: cluster, connections: connections, now: now}
+// Loop returns the loop for cleanup records. A record costs no request while it waits: it reads the lists that are
+// made anyway.
+func Loop(cluster Cluster, connections *connection.Registry, now func() time.Time, namespace string) loop.Loop {
+	r := &reconciler{
+		cluster: cluster, connections: connections, now: now, routes: route.Finder{Cache: cluster, Namespace: namespace},
+	}
 	return loop.Loop{Name: loop.CleanupRecords, Workers: 8, Reconcile: r.reconcile, Affected: affected}
 }
 
@@ -52,6 +69,15 @@ func affected(_ context.Context, before, after client.Object) []types.Namespaced
 	return nil
 }
 
+// pass is one reconcile of one record.
+type pass struct {
+	*reconciler
+	*memory
+	target    loop.Target
+	configMap *corev1.ConfigMap
+	job       record.Record
+}
+
 func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (time.Time, error) {
 	configMap, err := r.cluster.CachedRecord(ctx, name)
 	if err != nil || configMap == nil {
@@ -60,50 +86,87 @@ func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (
 	}
 	job, err := record.Parse(configMap)
 	if err != nil {
-		logr.FromContextOrDiscard(ctx).Error(err, "Leaving a cleanup record that cannot be read.")
+		r.warn(ctx, configMap, fmt.Sprintf("This cleanup record cannot be read: %s. Its keys stay valid.", err))
 		return time.Time{}, nil
 	}
-	known := r.memories.Of(configMap)
-	if !known.seen {
-		*known = memory{seen: true, since: r.connections.Tick()}
-	}
-
+	p := pass{r, r.memories.Of(configMap), loop.Target{Loop: loop.CleanupRecords, Name: name}, configMap, job}
 	// The timer finds a control plane that appears later.
 	wake := r.now().Add(connection.PollInterval)
-	target := loop.Target{Loop: loop.CleanupRecords, Name: name}
-	conn, view := r.connectionFor(job)
-	if conn == nil {
-		return wake, nil
+	if p.warnAt.IsZero() {
+		p.since, p.warnAt = r.connections.Tick(), wake
 	}
-	conn.AwaitList(target, view.List, false)
-	if view.List.Tick <= known.since {
-		return wake, nil
+	served, err := p.serve(ctx)
+	if err == nil && !served && !r.now().Before(p.warnAt) {
+		p.warnAt = r.now().Add(warnInterval)
+		r.warn(ctx, configMap, unserved(job))
 	}
-
-	keys := slices.DeleteFunc(view.List.KeysOf(job.Owner), func(key coder.Key) bool { return !job.Covers(key.Name) })
-	if len(keys) == 0 && !view.List.Begun.Before(job.KeepUntil) {
-		if err := r.cluster.DeleteRecord(ctx, configMap); client.IgnoreNotFound(err) != nil {
-			return time.Time{}, fmt.Errorf("deleting the finished record: %w", err)
-		}
-		return wake, nil
-	}
-	if len(keys) > 0 {
-		if turn := conn.TakeTurn(target, connection.Urgent); turn != nil {
-			defer turn.End()
-			deleteKeys(ctx, view.Client, keys)
-			known.since = r.connections.Tick()
-		}
-	}
-	return wake, nil
+	return wake, err
 }
 
-func (r *reconciler) connectionFor(job record.Record) (*connection.Connection, connection.View) {
-	for _, conn := range r.connections.All() {
-		if view := conn.View(); view.List != nil && !view.Problem.Exists() && job.IsFor(view.List.URL, view.List.DeploymentID) {
-			return conn, view
+// serve does what it can with the best token, and returns false if no token can be expected to finish the record.
+func (p pass) serve(ctx context.Context) (served bool, err error) {
+	reaches, err := p.routes.ForRecord(ctx, p.job)
+	for _, reach := range reaches {
+		conn := p.connections.For(reach.ControlPlane)
+		switch view := conn.View(); {
+		case !view.Settled() || view.Problem.Reason == v1alpha1.ReasonCoderUnavailable:
+			served = true
+		case view.Problem.Exists() || view.List.URL != reach.URL || view.List.DeploymentID != p.job.DeploymentID:
+		case p.job.IsFor(reach.URL, reach.DeploymentID):
+			return true, p.finish(ctx, conn, view)
+		case p.emptied || len(p.job.KeyNames) == 0 || len(p.keysIn(view)) > 0:
+			// A copy of Coder's database has its deployment ID. If it lacks the keys, they are alive in the original.
+			return true, p.follow(ctx, reach.URL)
 		}
 	}
-	return nil, connection.View{}
+	return served, err
+}
+
+func (p pass) keysIn(view connection.View) []coder.Key {
+	return slices.DeleteFunc(view.List.KeysOf(p.job.Owner), func(key coder.Key) bool { return !p.job.Covers(key.Name) })
+}
+
+// finish deletes the listed keys, and the record once a later list shows none and no create can land any more.
+func (p pass) finish(ctx context.Context, conn *connection.Connection, view connection.View) error {
+	conn.AwaitList(p.target, view.List, false)
+	if view.List.Tick <= p.since {
+		return nil
+	}
+	keys := p.keysIn(view)
+	if p.emptied = len(keys) == 0; p.emptied {
+		if view.List.Begun.Before(p.job.KeepUntil) {
+			return nil
+		}
+		return p.deleteRecord(ctx)
+	}
+	if turn := conn.TakeTurn(p.target, connection.Urgent); turn != nil {
+		defer turn.End()
+		deleteKeys(ctx, view.Client, keys)
+		p.since = p.connections.Tick()
+	}
+	return nil
+}
+
+// follow replaces the record with one for its control plane's new address. A crash leaves both, which is harmless.
+func (p pass) follow(ctx context.Context, url string) error {
+	moved := p.job
+	moved.URL = url
+	configMap, err := moved.ConfigMap(p.configMap.Namespace)
+	if err == nil {
+		err = p.cluster.CreateRecord(ctx, configMap)
+	}
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return fmt.Errorf("writing the record for the new address: %w", err)
+	}
+	logr.FromContextOrDiscard(ctx).Info("The record follows its control plane.", "url", url, "record", configMap.Name)
+	return p.deleteRecord(ctx)
+}
+
+func (p pass) deleteRecord(ctx context.Context) error {
+	if err := p.cluster.DeleteRecord(ctx, p.configMap); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting the record: %w", err)
+	}
+	return nil
 }
 
 // deleteKeys leaves a failure to the next list, which shows the key again.
@@ -116,4 +179,21 @@ func deleteKeys(ctx context.Context, coderClient *coder.Client, keys []coder.Key
 			log.Info("Deleted a recorded key.", "key", key.Name)
 		}
 	}
+}
+
+// unserved puts the names last, where the limit on an Event's length cuts nothing else.
+func unserved(job record.Record) string {
+	keys := strings.Join(job.KeyNames, ", ")
+	if keys == "" {
+		keys = "any whose name starts with " + strings.TrimSuffix(job.Owner.Name(0), "0")
+	}
+	return fmt.Sprintf("No token can delete the keys that %s left in Coder deployment %s at %q. Connect a control plane "+
+		"to that address, or delete the keys in Coder and then this record. The keys: %s.",
+		job.Object, job.DeploymentID, job.URL, keys)
+}
+
+func (r *reconciler) warn(ctx context.Context, configMap *corev1.ConfigMap, message string) {
+	const reason = "CleanupUnserved"
+	logr.FromContextOrDiscard(ctx).Info(message, "event", reason)
+	r.cluster.Event(configMap, true, reason, message)
 }

@@ -2,184 +2,102 @@ package controlplane
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/condition"
-	"coder-key-operator/internal/connection"
 	"coder-key-operator/internal/keyname"
-	"coder-key-operator/internal/timing"
+	"coder-key-operator/internal/plane"
 	"coder-key-operator/internal/token"
 )
 
+// memory is what a process keeps of a token between passes.
 type memory struct {
-	// own is the token in the token Secret, or the one that it held last.
-	own *token.Credential
-	// origin is the digest of the supplied token from which own descends.
-	origin string
-	// standIn is the supplied token, if it has had to take over during deletion.
-	standIn *token.Credential
+	// held is the token that the connection uses, or nil. content is what its Secret should hold.
+	held    *token.Credential
+	content token.Stored
 	former  former
-	// swept is the content of the token Secret at the last sweep that succeeded.
-	swept token.Stored
-	// secretDeleted is when the token Secret was first seen in deletion.
-	secretDeleted time.Time
-	// repaired is when its metadata was last put back, or failed to be.
-	repaired      time.Time
-	repairFailure condition.Verdict
+	survey  survey
 
-	takingSupplied, renewing retry
+	attempts plane.Attempts
+	// input is what the attempts were made with. When a person changes it, every step is tried at once.
+	input string
 }
 
-// pass is one reconcile of one control plane.
+// former is our token at a Coder that the control plane has left. If the move was a mistake and is undone, the supplied
+// token that comes back has probably expired, and this is the only one that works. If the process ends, it expires.
+type former struct {
+	*token.Credential
+	origin string
+	until  time.Time
+}
+
+// pass is one reconcile of one name.
 type pass struct {
 	*reconciler
 	*memory
-	object     *v1alpha1.CoderControlPlane
-	connection *connection.Connection
-	now        time.Time
-	wake       time.Time
+	name types.NamespacedName
+	now  time.Time
 
-	// supplied is zero if the connection Secret gives nothing usable. suppliedVersion is empty if it does not exist.
+	// object is nil if the control plane is gone.
+	object *v1alpha1.CoderControlPlane
+	// supplied is zero if the connection Secret gives nothing usable.
 	supplied        coder.Endpoint
 	suppliedVersion string
-	// secret is the token Secret, if it exists and is ours. foreign is true if it is someone else's.
-	secret  *corev1.Secret
-	stored  token.Stored
-	foreign bool
-
-	// working is the credential that the connection uses, or nil.
-	working *token.Credential
-	verdict condition.Verdict
+	suppliedProblem condition.Verdict
+	// secret is the token Secret if it is ours, and oldSecret the one that an earlier release has left.
+	secret, oldSecret *corev1.Secret
+	secretState       plane.SecretState
+	needed            bool
 }
 
-func (p *pass) run(ctx context.Context) error {
-	p.wake = p.now.Add(timing.Recheck)
-	deleting := p.object.DeletionTimestamp != nil
-	if !deleting && controllerutil.AddFinalizer(p.object, v1alpha1.ControlPlaneFinalizer) {
-		if err := p.cluster.PatchFinalizers(ctx, p.object); err != nil {
-			return fmt.Errorf("storing finalizers: %w", err)
+// world describes the pass as it stands, with no token in it.
+func (p *pass) world() plane.World {
+	secret := token.SecretName(p.namespace, p.name)
+	w := plane.World{
+		Now: p.now, Object: p.object, OldSecret: p.oldSecret != nil, FormerUntil: p.former.until, Attempts: p.attempts,
+		Secret:   plane.Secret{Namespace: secret.Namespace, Name: secret.Name, State: p.secretState},
+		Supplied: plane.Supplied{Version: p.suppliedVersion, URL: p.supplied.URL, Problem: p.suppliedProblem},
+	}
+	digest := token.Digest(p.supplied)
+	w.Supplied.IsFormerOrigin = p.former.origin == digest
+	if p.held == nil {
+		return w
+	}
+
+	endpoint := p.held.Endpoint()
+	w.Token = plane.Token{
+		URL: endpoint.URL, Problem: p.held.Problem, Ours: p.held.MintedBy(p.owner(p.content)), Replace: p.content.Replace,
+		RenewAt: p.held.RenewAt, SweepAt: p.survey.next, LetGoAt: p.content.Since, Needed: p.needed,
+	}
+	if c := p.held; c.Verified {
+		w.Token.Identity = &plane.Identity{
+			Version: c.Build.Version, DeploymentID: c.Build.DeploymentID,
+			Username: c.User.Name, IsOwner: c.User.Owner, ExpiresAt: c.Token.ExpiresAt,
 		}
 	}
-	if err := errors.Join(p.readSupplied(ctx), p.readStored(ctx)); err != nil {
-		return err
+	// Invariant: a token, and all that goes with it, is sent only to the URL that it came with.
+	if p.supplied.URL == endpoint.URL {
+		w.Supplied.IsOrigin, w.Supplied.IsHeld = p.content.Origin == digest, p.supplied.Token == endpoint.Token
+		w.Supplied.NewTransport = p.supplied.WithToken(endpoint.Token) != endpoint
+		w.Supplied.Expired = p.survey.expired == digest
 	}
-	p.connect(ctx)
-	if deleting {
-		return p.finalize(ctx)
-	}
-	if err := p.maintain(ctx); err != nil {
-		return err
-	}
-	return p.report(ctx)
+	return w
 }
 
-func (p *pass) readSupplied(ctx context.Context) error {
-	name := p.object.Spec.ConnectionSecretName
-	secret, err := p.cluster.Secret(ctx, types.NamespacedName{Namespace: p.object.Namespace, Name: name})
-	if err != nil {
-		return fmt.Errorf("reading Secret %s: %w", name, err)
+// owner is the control plane whose name the minted tokens carry, or "" if it vanished without letting go of them.
+func (p *pass) owner(content token.Stored) keyname.Owner {
+	if p.object == nil {
+		return content.Outlives
 	}
-	if secret == nil {
-		return nil
-	}
-	p.suppliedVersion = secret.ResourceVersion
-	p.supplied, err = connection.ParseSupplied(secret.Data, p.object.Spec.AllowPlainHTTP)
-	if errors.Is(err, connection.ErrMissing) {
-		p.note(condition.New(v1alpha1.ReasonConnectionSecretMissing, "In Secret %s, %s.", name, err))
-	} else if err != nil {
-		p.note(condition.New(v1alpha1.ReasonInvalidConnection, "In Secret %s, %s.", name, err))
-	}
-	return nil
+	return cmp.Or(content.Outlives, keyname.OwnerOf(p.object.UID))
 }
 
-func (p *pass) readStored(ctx context.Context) error {
-	name := p.object.TokenSecretName()
-	secret, err := p.cluster.Secret(ctx, types.NamespacedName{Namespace: p.object.Namespace, Name: name})
-	switch {
-	case err != nil:
-		return fmt.Errorf("reading Secret %s: %w", name, err)
-	case secret == nil:
-	case token.IsTokenSecret(secret) || metav1.IsControlledBy(secret, p.object):
-		p.secret, p.stored = secret, token.Read(secret, p.object.Spec.AllowPlainHTTP)
-	default:
-		p.foreign = true
-		p.note(condition.New(v1alpha1.ReasonSecretNotOwned,
-			"Secret %s exists and is not the operator's, which needs that name for its token. Delete it, or give the control plane another name.", name))
-	}
-	p.origin = cmp.Or(p.stored.Supplied, p.origin)
-	p.stored.Supplied = p.origin
-	return nil
-}
-
-// connect gives the connection the token that we hold, whatever has become of the supplied one.
-func (p *pass) connect(ctx context.Context) {
-	// If the Secret has lost its token, the one in memory mints a successor. A URL that is no longer allowed ends it.
-	remembered := p.own
-	if p.secret != nil && len(p.secret.Data[v1alpha1.TokenData]) > 0 {
-		p.own = p.credentialFor(p.stored.Endpoint, p.own)
-	}
-	p.working = p.verified(ctx, p.own)
-	// It does so too if an older version of the Secret has been put back, with a token that we have deleted since.
-	if p.own != nil && p.own.Rejected() && remembered != nil && remembered != p.own &&
-		remembered.Endpoint().URL == p.own.Endpoint().URL && remembered.Verify(ctx) {
-		p.own, p.working = remembered, remembered
-	}
-	if p.object.DeletionTimestamp != nil && !p.hasUsableToken() && p.hasSupplied() {
-		p.standIn = p.credentialFor(p.supplied, p.standIn)
-		p.working = p.verified(ctx, p.standIn)
-	}
-	if p.working != nil {
-		p.connection.Use(p.working.Client, p.working.Build.DeploymentID)
-	}
-}
-
-// credentialFor keeps a known credential while its endpoint stays the same.
-func (p *pass) credentialFor(endpoint coder.Endpoint, known *token.Credential) *token.Credential {
-	switch {
-	case endpoint == coder.Endpoint{}:
-		return nil
-	case known != nil && known.Endpoint() == endpoint:
-		return known
-	default:
-		return &token.Credential{Client: coder.New(endpoint, p.coder)}
-	}
-}
-
-// verified asks Coder about a credential only if there is doubt. Otherwise the key lists vouch for it.
-func (p *pass) verified(ctx context.Context, credential *token.Credential) *token.Credential {
-	if credential == nil {
-		return nil
-	}
-	refused := connection.ForKey(p.connection.View().Problem).Reason == v1alpha1.ReasonOperatorAccessNotReady
-	if !credential.Verified || credential.Problem.Exists() || !credential.User.Owner || refused {
-		credential.Verify(ctx)
-	}
-	return credential
-}
-
-func (p *pass) hasUsableToken() bool { return p.working != nil && !p.working.Rejected() }
-
-func (p *pass) hasSupplied() bool { return p.supplied != coder.Endpoint{} }
-
-func (p *pass) owner() keyname.Owner { return keyname.OwnerOf(p.object.UID) }
-
-func (p *pass) note(verdict condition.Verdict) { p.verdict = p.verdict.Or(verdict) }
-
-// reached reports whether a deadline has come, and otherwise sets an alarm for it.
-func (p *pass) reached(deadline time.Time) bool {
-	if p.now.Before(deadline) {
-		p.wake = timing.Earliest(p.wake, deadline)
-		return false
-	}
-	return true
+// oldSecretName is where an earlier release kept the token.
+func (p *pass) oldSecretName() types.NamespacedName {
+	return types.NamespacedName{Namespace: p.name.Namespace, Name: p.name.Name + v1alpha1.TokenSecretSuffix}
 }

@@ -1,16 +1,15 @@
-// Package controlplane reconciles CoderControlPlane objects: it gives each connection a working token,
-// keeps that token renewed, and keeps it available until the last key that needs it is gone.
+// Package controlplane reconciles CoderControlPlane objects and their tokens: it observes, asks package plane, and
+// acts. A name is reconciled for as long as its control plane or its token exists.
 package controlplane
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,23 +17,32 @@ import (
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/connection"
 	"coder-key-operator/internal/controller"
+	"coder-key-operator/internal/keyname"
 	"coder-key-operator/internal/loop"
+	"coder-key-operator/internal/plane"
+	"coder-key-operator/internal/route"
 	"coder-key-operator/internal/token"
 )
 
 // Cluster is every call that the reconciler makes to Kubernetes. Reads return nil for what does not exist, and what
 // the cache returns is not to be changed. Writes are conditional on resourceVersion, and update their argument.
 type Cluster interface {
-	// CachedKeys lists all namespaces if namespace is empty.
+	route.Cache
 	CachedKeys(ctx context.Context, namespace string) ([]v1alpha1.CoderAIGatewayKey, error)
-	CachedControlPlanes(ctx context.Context, namespace string) ([]v1alpha1.CoderControlPlane, error)
+	CachedRecords(ctx context.Context, namespace string) ([]corev1.ConfigMap, error)
+	// CachedTeams names the control planes that are shared from a source.
+	CachedTeams(ctx context.Context, source types.NamespacedName) ([]types.NamespacedName, error)
+	// IsCachedOwner reports whether a key object or a control plane has this UID.
+	IsCachedOwner(ctx context.Context, owner keyname.Owner) (bool, error)
 
 	ControlPlane(ctx context.Context, name types.NamespacedName) (*v1alpha1.CoderControlPlane, error)
 	Secret(ctx context.Context, name types.NamespacedName) (*corev1.Secret, error)
+	Records(ctx context.Context, namespace string) ([]corev1.ConfigMap, error)
 
 	PatchFinalizers(ctx context.Context, object client.Object) error
 	UpdateStatus(ctx context.Context, object client.Object) error
 	WriteSecret(ctx context.Context, secret *corev1.Secret, dryRun bool) error
+	DeleteSecret(ctx context.Context, secret *corev1.Secret) error
 	Event(object client.Object, warning bool, reason, message string)
 }
 
@@ -42,60 +50,65 @@ type reconciler struct {
 	cluster     Cluster
 	connections *connection.Registry
 	coder       coder.Options
-	memories    loop.Memories[memory]
+	// namespace is the operator's.
+	namespace string
+	routes    route.Finder
+	memories  loop.Memories[memory]
 }
 
 // Loop returns the loop for CoderControlPlane objects.
-func Loop(cluster Cluster, connections *connection.Registry, options coder.Options) loop.Loop {
-	r := &reconciler{cluster: cluster, connections: connections, coder: options}
+func Loop(cluster Cluster, connections *connection.Registry, options coder.Options, namespace string) loop.Loop {
+	r := &reconciler{
+		cluster: cluster, connections: connections, coder: options, namespace: namespace,
+		routes: route.Finder{Cache: cluster, Namespace: namespace},
+	}
 	return loop.Loop{Name: loop.ControlPlanes, Workers: 64, Reconcile: r.reconcile, Affected: r.affected}
 }
 
 func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (time.Time, error) {
-	object, err := r.cluster.ControlPlane(ctx, name)
-	if err != nil {
-		return time.Time{}, fmt.Errorf("reading the object: %w", err)
-	}
-	if object == nil || (object.DeletionTimestamp != nil && !slices.Contains(object.Finalizers, v1alpha1.ControlPlaneFinalizer)) {
-		r.connections.Drop(name)
-		r.memories.Forget(name)
-		if object != nil {
-			// Another finalizer keeps it, and its keys must not wait for a connection that will never settle.
-			r.connections.For(name).Fail(beingDeleted)
-		}
-		return time.Time{}, r.releaseTokenSecret(ctx, name)
-	}
-
-	p := &pass{reconciler: r, object: object, memory: r.memories.Of(object), connection: r.connections.For(name), now: r.coder.Now()}
-	err = p.run(ctx)
+	// The memory goes by name and not by UID, as the token does.
+	known := r.memories.Of(&metav1.PartialObjectMetadata{
+		ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name},
+	})
+	p := &pass{reconciler: r, memory: known, name: name, now: r.coder.Now()}
+	wake, err := p.run(ctx)
 	if controller.Outdated(err) {
 		return p.now.Add(time.Second), nil
 	}
-	return p.wake, err
+	if err == nil && wake.IsZero() {
+		r.memories.Forget(name)
+	}
+	return wake, err
 }
 
-func (r *reconciler) affected(ctx context.Context, before, after client.Object) []types.NamespacedName {
-	switch subject := loop.Subject(before, after).(type) {
-	case *v1alpha1.CoderControlPlane:
-		// A changed annotation is how the CLI says that the connection Secret, which no watch covers, is new.
-		if loop.Reconfigured(before, after) || !maps.Equal(before.GetAnnotations(), after.GetAnnotations()) {
-			return []types.NamespacedName{client.ObjectKeyFromObject(subject)}
+func (p *pass) run(ctx context.Context) (wake time.Time, err error) {
+	hasToken, err := p.mayHaveToken(ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
+	var plan plane.Plan
+	if hasToken {
+		if err := p.observe(ctx); err != nil {
+			return time.Time{}, err
 		}
-	case *corev1.Secret:
-		if name, ok := strings.CutSuffix(subject.Name, v1alpha1.TokenSecretSuffix); ok && token.IsTokenSecret(subject) {
-			return []types.NamespacedName{{Namespace: subject.Namespace, Name: name}}
-		}
-	case *v1alpha1.CoderAIGatewayKey:
-		if after != nil && after.GetDeletionTimestamp() == nil {
-			return nil
-		}
-		// On an error the control plane merely notices at its next recheck.
-		controlPlanes, _ := r.cluster.CachedControlPlanes(ctx, subject.Namespace)
-		for i := range controlPlanes {
-			if controlPlane := &controlPlanes[i]; controlPlane.Name == subject.Spec.ControlPlaneRef.Name && controlPlane.DeletionTimestamp != nil {
-				return []types.NamespacedName{client.ObjectKeyFromObject(controlPlane)}
+		for plan = plane.Decide(p.world()); plan.Step != plane.Wait; plan = plane.Decide(p.world()) {
+			if err := p.take(ctx, plan.Step); err != nil {
+				return time.Time{}, err
 			}
 		}
 	}
-	return nil
+	return plan.Wake, p.report(ctx, plan.Failure)
+}
+
+// mayHaveToken reads only the cache, so that a team's control plane costs no request.
+func (p *pass) mayHaveToken(ctx context.Context) (bool, error) {
+	object, objectErr := p.cluster.CachedControlPlane(ctx, p.name)
+	secret, secretErr := p.cluster.CachedSecret(ctx, token.SecretName(p.namespace, p.name))
+	old, oldErr := p.cluster.CachedSecret(ctx, p.oldSecretName())
+	if err := errors.Join(objectErr, secretErr, oldErr); err != nil {
+		return false, fmt.Errorf("reading the cache: %w", err)
+	}
+	p.object = object
+	return plane.Connects(object) || plane.HasFinalizer(object) || p.held != nil ||
+		token.IsTokenSecret(secret) || token.IsTokenSecret(old), nil
 }

@@ -3,14 +3,16 @@ package gatewaykey
 import (
 	"context"
 	"fmt"
+	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
 	"coder-key-operator/internal/connection"
-	"coder-key-operator/internal/loop"
+	"coder-key-operator/internal/record"
+	"coder-key-operator/internal/route"
+	"coder-key-operator/internal/token"
 )
 
 // access is how an object reaches Coder.
@@ -19,48 +21,61 @@ type access struct {
 	connection *connection.Connection
 	// refusal says why no key may be created. It is set if there is no connection. Deleting is always allowed.
 	refusal condition.Verdict
-	// leaving is true if the control plane is gone or in deletion, so that a deletion does not wait for Coder for ever.
+	// leaving is true if a control plane is gone or in deletion, so that a deletion does not wait for Coder for ever.
 	leaving bool
 	// reserved is true if a control plane uses a Secret of the name that the object wants.
 	reserved bool
+	// token describes the connection's token, once that is stored.
+	token *token.Reach
+}
+
+// accessCluster is what finding an object's access asks of Kubernetes.
+type accessCluster interface {
+	route.Cache
+	CachedControlPlanes(ctx context.Context, namespace string) ([]v1alpha1.CoderControlPlane, error)
+}
+
+func (r *reconciler) routes() route.Finder {
+	return route.Finder{Cache: r.cluster, Namespace: r.recordNamespace}
 }
 
 // accessOf reads only the cache.
 func (r *reconciler) accessOf(ctx context.Context, object *v1alpha1.CoderAIGatewayKey) (access, error) {
+	found, err := r.routes().Find(ctx, object)
+	if err != nil {
+		return access{}, err
+	}
+	a := access{refusal: found.Refusal, leaving: found.Leaving, token: found.Token}
+	if found.Via.Name != "" {
+		a.connection = r.connections.For(found.Via)
+	}
 	controlPlanes, err := r.cluster.CachedControlPlanes(ctx, object.Namespace)
 	if err != nil {
 		return access{}, fmt.Errorf("reading control planes: %w", err)
 	}
-	name, secret := object.Spec.ControlPlaneRef.Name, object.Spec.SecretName
-	a := access{leaving: true, refusal: condition.New(v1alpha1.ReasonControlPlaneNotReady,
-		"CoderControlPlane %s does not exist in this namespace. Create it, or run `coder-keys connect -n %s`.",
-		name, object.Namespace)}
+	secret := object.Spec.SecretName
+	a.reserved = object.Namespace == r.recordNamespace && token.IsSecretNameOfAnotherNamespace(secret)
 	for i := range controlPlanes {
-		controlPlane := &controlPlanes[i]
-		a.reserved = a.reserved || secret == controlPlane.Spec.ConnectionSecretName || secret == controlPlane.TokenSecretName()
-		if controlPlane.Name != name {
-			continue
-		}
-		a.connection = r.connections.For(types.NamespacedName{Namespace: object.Namespace, Name: name})
-		a.leaving, a.refusal = controlPlane.DeletionTimestamp != nil, condition.Verdict{}
-		if a.leaving {
-			a.refusal = condition.New(v1alpha1.ReasonControlPlaneNotReady,
-				"CoderControlPlane %s is being deleted. The keys stay valid; create it again to go on rotating them.", name)
-		} else if !controlPlane.Spec.AIGateway.AllowKeys {
-			a.refusal = condition.New(v1alpha1.ReasonNotAllowed,
-				"CoderControlPlane %s does not allow keys. Set its spec.aiGateway.allowKeys to true.", name)
-		}
+		used := []string{controlPlanes[i].Spec.ConnectionSecretName, controlPlanes[i].TokenSecretName()}
+		a.reserved = a.reserved || slices.Contains(used, secret)
 	}
 	return a, nil
 }
 
+// complete names in a record the control plane that it may follow to a new address: the one that is at its address now.
+func (a access) complete(r *record.Record) {
+	if a.token != nil && a.token.URL == r.URL && a.token.DeploymentID == r.DeploymentID {
+		r.ControlPlane = a.token.ControlPlane.String()
+	}
+}
+
 // affectedByAccess names the objects whose access a change may alter.
 func (r *reconciler) affectedByAccess(ctx context.Context, before, after client.Object) []v1alpha1.CoderAIGatewayKey {
-	controlPlane, ok := loop.Subject(before, after).(*v1alpha1.CoderControlPlane)
-	if !ok || !loop.Reconfigured(before, after) {
-		return nil
+	var affected []v1alpha1.CoderAIGatewayKey
+	// Not only a control plane's own objects: any in its namespace may want the name of one of its Secrets.
+	for _, namespace := range r.routes().Rerouted(before, after) {
+		objects, _ := r.cluster.CachedKeys(ctx, namespace)
+		affected = append(affected, objects...)
 	}
-	// Not only its own objects: any of them may want the name of one of its Secrets.
-	objects, _ := r.cluster.CachedKeys(ctx, controlPlane.Namespace)
-	return objects
+	return affected
 }

@@ -24,7 +24,7 @@ type Cluster interface {
 	CachedKeys(ctx context.Context, namespace string) ([]v1alpha1.CoderAIGatewayKey, error)
 	CachedKeysForSecret(ctx context.Context, secret types.NamespacedName) ([]v1alpha1.CoderAIGatewayKey, error)
 	CachedSecret(ctx context.Context, name types.NamespacedName) (*corev1.Secret, error)
-	CachedControlPlanes(ctx context.Context, namespace string) ([]v1alpha1.CoderControlPlane, error)
+	accessCluster
 
 	Key(ctx context.Context, name types.NamespacedName) (*v1alpha1.CoderAIGatewayKey, error)
 	Secret(ctx context.Context, name types.NamespacedName) (*corev1.Secret, error)

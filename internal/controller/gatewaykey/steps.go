@@ -195,6 +195,7 @@ func (p *pass) explain(err error) condition.Verdict {
 }
 
 func (p *pass) record(ctx context.Context, r *record.Record) error {
+	p.complete(r)
 	configMap, err := r.ConfigMap(p.recordNamespace)
 	if err != nil {
 		return err

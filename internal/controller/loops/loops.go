@@ -24,8 +24,8 @@ func New(cluster Cluster, options coder.Options, wake loop.Wake, namespace strin
 	connections := connection.NewRegistry(options.Now, wake)
 	return []loop.Loop{
 		gatewaykey.Loop(cluster, connections, options.Now, namespace),
-		controlplane.Loop(cluster, connections, options),
+		controlplane.Loop(cluster, connections, options, namespace),
 		connections.Loop(),
-		cleanup.Loop(cluster, connections, options.Now),
+		cleanup.Loop(cluster, connections, options.Now, namespace),
 	}
 }

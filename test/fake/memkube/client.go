@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/keyname"
 )
 
 // Verb says what a call does.
@@ -87,6 +88,51 @@ func (c *Client) CachedControlPlanes(_ context.Context, namespace string) ([]v1a
 	return values[v1alpha1.CoderControlPlane](c.Cache.stores[ControlPlanes].list(namespace)), nil
 }
 
+// CachedControlPlane reads the cache.
+func (c *Client) CachedControlPlane(_ context.Context, name types.NamespacedName) (*v1alpha1.CoderControlPlane, error) {
+	return As[*v1alpha1.CoderControlPlane](c.Cache.stores[ControlPlanes][name]), nil
+}
+
+// CachedTeams reads the cache.
+func (c *Client) CachedTeams(_ context.Context, source types.NamespacedName) (names []types.NamespacedName, _ error) {
+	for _, object := range c.Cache.List(ControlPlanes) {
+		from := As[*v1alpha1.CoderControlPlane](object).Spec.SharedFrom
+		if from != nil && types.NamespacedName(*from) == source {
+			names = append(names, client.ObjectKeyFromObject(object))
+		}
+	}
+	return names, nil
+}
+
+// CachedTokenSecrets reads the cache.
+func (c *Client) CachedTokenSecrets(_ context.Context, namespace string) ([]corev1.Secret, error) {
+	return values[corev1.Secret](labelled(c.Cache.stores[Secrets].list(namespace), v1alpha1.OperatorTokenLabel)), nil
+}
+
+// CachedRecords reads the cache.
+func (c *Client) CachedRecords(_ context.Context, namespace string) ([]corev1.ConfigMap, error) {
+	return values[corev1.ConfigMap](c.Cache.stores[Records].list(namespace)), nil
+}
+
+// IsCachedOwner reads the cache.
+func (c *Client) IsCachedOwner(_ context.Context, owner keyname.Owner) (bool, error) {
+	owns := func(object client.Object) bool { return keyname.OwnerOf(object.GetUID()) == owner }
+	return slices.ContainsFunc(append(c.Cache.List(Keys), c.Cache.List(ControlPlanes)...), owns), nil
+}
+
+func labelled(objects []client.Object, label string) []client.Object {
+	return slices.DeleteFunc(objects, func(object client.Object) bool { return object.GetLabels()[label] == "" })
+}
+
+// Records lists live.
+func (c *Client) Records(_ context.Context, namespace string) (records []corev1.ConfigMap, err error) {
+	err = c.Around(Call{Verb: Read, Kind: Records, Name: types.NamespacedName{Namespace: namespace}}, func() error {
+		records = values[corev1.ConfigMap](labelled(c.API.List(Records, namespace), v1alpha1.CleanupRecordLabel))
+		return nil
+	})
+	return records, err
+}
+
 func read[T client.Object](c *Client, kind Kind, name types.NamespacedName) (object T, err error) {
 	err = c.Around(Call{Verb: Read, Kind: kind, Name: name}, func() error {
 		if stored := c.API.Get(kind, name); stored != nil {
@@ -161,6 +207,16 @@ func (c *Client) WriteSecret(_ context.Context, secret *corev1.Secret, dryRun bo
 			return c.API.Create(sent, dryRun)
 		}
 		return c.API.Update(sent, dryRun)
+	})
+}
+
+// DeleteSecret deletes by UID and resourceVersion.
+func (c *Client) DeleteSecret(_ context.Context, secret *corev1.Secret) error {
+	return c.write(Remove, secret, func(sent client.Object) (client.Object, error) {
+		if _, err := c.API.current(sent); err != nil {
+			return nil, err
+		}
+		return nil, c.API.Delete(sent)
 	})
 }
 

@@ -1,0 +1,162 @@
+package controlplane
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/coder"
+	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/connection"
+	"coder-key-operator/internal/keyname"
+	"coder-key-operator/internal/plane"
+	"coder-key-operator/internal/token"
+)
+
+// observe reads live, gives the connection the token that we hold, and works out what its Secret should hold.
+func (p *pass) observe(ctx context.Context) (err error) {
+	if p.object, err = p.cluster.ControlPlane(ctx, p.name); err != nil {
+		return fmt.Errorf("reading the object: %w", err)
+	}
+	if err := errors.Join(p.readSupplied(ctx), p.readSecrets(ctx)); err != nil {
+		return err
+	}
+	p.findToken(ctx)
+	p.noteLettingGo()
+	if err := p.noteNeeds(ctx); err != nil {
+		return err
+	}
+	if p.secret != nil && !equality.Semantic.DeepEqual(p.content.Into(p.secret, p.namespace, p.name), p.secret) {
+		p.secretState = plane.Behind
+	}
+
+	input := p.suppliedVersion
+	if p.object != nil {
+		input = fmt.Sprint(input, p.object.UID, p.object.Generation, p.object.Annotations)
+	}
+	if input != p.input || p.attempts == nil {
+		p.input, p.attempts, p.survey.next = input, plane.Attempts{}, time.Time{}
+	}
+	p.attempts.Begin()
+	return nil
+}
+
+func (p *pass) readSupplied(ctx context.Context) error {
+	if p.object == nil || p.object.Spec.SharedFrom != nil {
+		return nil
+	}
+	name := p.object.Spec.ConnectionSecretName
+	secret, err := p.readSecret(ctx, types.NamespacedName{Namespace: p.name.Namespace, Name: name})
+	if secret == nil {
+		return err
+	}
+	p.suppliedVersion = secret.ResourceVersion
+	if p.supplied, err = connection.ParseSupplied(secret.Data, p.object.Spec.AllowPlainHTTP); err != nil {
+		p.suppliedProblem = condition.New(v1alpha1.ReasonInvalidConnection, "In Secret %s, %s.", name, err)
+	}
+	if errors.Is(err, connection.ErrMissing) {
+		p.suppliedProblem.Reason = v1alpha1.ReasonConnectionSecretMissing
+	}
+	return nil
+}
+
+func (p *pass) readSecrets(ctx context.Context) error {
+	name := token.SecretName(p.namespace, p.name)
+	switch secret, err := p.readSecret(ctx, name); {
+	case err != nil:
+		return err
+	case p.isOurs(secret):
+		p.secret, p.secretState = secret, plane.Current
+	case secret != nil:
+		p.secretState = plane.Foreign
+	}
+	if p.oldSecretName() == name {
+		return nil
+	}
+	// Once there is a token, the cache tells whether an old Secret is worth a request.
+	old, err := p.cluster.CachedSecret(ctx, p.oldSecretName())
+	if err == nil && (old != nil || p.secret == nil) {
+		old, err = p.readSecret(ctx, p.oldSecretName())
+	}
+	if p.isOurs(old) {
+		p.oldSecret = old
+	}
+	return err
+}
+
+func (p *pass) readSecret(ctx context.Context, name types.NamespacedName) (*corev1.Secret, error) {
+	secret, err := p.cluster.Secret(ctx, name)
+	if err != nil {
+		return nil, fmt.Errorf("reading Secret %s: %w", name, err)
+	}
+	return secret, nil
+}
+
+func (p *pass) isOurs(secret *corev1.Secret) bool {
+	return token.IsTokenSecret(secret) || (secret != nil && p.object != nil && metav1.IsControlledBy(secret, p.object))
+}
+
+// findToken takes the token from its Secret. If that has lost it, the one in memory is to mint a successor.
+func (p *pass) findToken(ctx context.Context) {
+	remembered, last := p.held, p.content
+	// A URL that is no longer allowed ends the token. Nobody is left to ask about one that was let go of.
+	allowPlainHTTP := p.object == nil || p.object.Spec.SharedFrom != nil || p.object.Spec.AllowPlainHTTP
+	last.Replace = true
+	switch {
+	case p.secret != nil && (remembered == nil || len(p.secret.Data[v1alpha1.TokenData]) > 0):
+		p.content = token.Read(p.secret, allowPlainHTTP)
+		p.content.Origin = cmp.Or(p.content.Origin, last.Origin)
+	case remembered != nil:
+		p.content = last
+	case p.oldSecret != nil && p.object != nil:
+		p.content = token.Import(p.oldSecret, allowPlainHTTP)
+	default:
+		p.content = token.Stored{}
+	}
+
+	if p.content.Endpoint == (coder.Endpoint{}) {
+		p.held = nil
+		return
+	}
+	if remembered == nil || remembered.Endpoint() != p.content.Endpoint {
+		p.held, p.survey.next = p.credential(p.content.Endpoint), time.Time{}
+	}
+	// Coder is asked only if there is doubt. Otherwise the key lists vouch for the token.
+	refused := connection.ForKey(p.connections.For(p.name).View().Problem).Reason == v1alpha1.ReasonOperatorAccessNotReady
+	if refused || !p.held.Verified || p.held.Problem.Exists() || !p.held.User.Owner {
+		p.held.Verify(ctx)
+	}
+	// An older version of the Secret has been put back, with a token that we have deleted since.
+	if p.held.Rejected() && remembered != nil && remembered != p.held &&
+		remembered.Endpoint().URL == p.content.Endpoint.URL && remembered.Verify(ctx) {
+		p.held, p.content = remembered, last
+	}
+	p.content.DeploymentID = cmp.Or(p.held.Build.DeploymentID, p.content.DeploymentID)
+	p.connections.For(p.name).Use(p.held.Client, p.held.Build.DeploymentID)
+}
+
+func (p *pass) credential(endpoint coder.Endpoint) *token.Credential {
+	return &token.Credential{Client: coder.New(endpoint, p.coder)}
+}
+
+// noteLettingGo marks the token of a control plane that has no more use for it. Only that very control plane can take
+// the mark off again, so nobody revives an Owner's token by creating another of the same name.
+func (p *pass) noteLettingGo() {
+	if p.object == nil {
+		return
+	}
+	switch owner, connects := keyname.OwnerOf(p.object.UID), plane.Connects(p.object); {
+	case !connects && p.content.Outlives == "":
+		p.content.Outlives, p.content.Since = owner, p.now.Truncate(time.Second)
+	case connects && p.content.Outlives == owner:
+		p.content.Outlives, p.content.Since = "", time.Time{}
+	}
+}
