@@ -347,6 +347,9 @@ type CoderAIGatewayKeyHandedOver struct {
 	// Use says whether a gateway is connected with the key.
 	// +optional
 	Use KeyUse `json:"use,omitempty"`
+	// DeploymentID identifies the Coder deployment that has the key.
+	// +optional
+	DeploymentID string `json:"deploymentID,omitempty"`
 	// Inherited is true once the key has been put among inheritedKeys.
 	// +optional
 	Inherited bool `json:"inherited,omitempty"`

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/internal/lifecycle"
 	"coder-key-operator/internal/presence"
+	"coder-key-operator/internal/schedule"
 )
 
 // The values of --dry-run, as kubectl has them.
@@ -171,7 +171,7 @@ func (f *specFlags) manifest(name string) (*v1alpha1.CoderAIGatewayKey, error) {
 	} else if window.TimeZone != "" || f.windowSeconds != nil {
 		return nil, failf(exitUsage, "--window-time-zone and --window-duration need --window")
 	}
-	if err := lifecycle.CheckWindow(spec.Rotation.Window); err != nil {
+	if err := schedule.CheckWindow(spec.Rotation.Window); err != nil {
 		return nil, failf(exitUsage, "the window's %s", err)
 	}
 	return &v1alpha1.CoderAIGatewayKey{

@@ -24,7 +24,9 @@ import (
 // Listing is what Coder's list says that helps to recognise a value.
 type Listing struct {
 	DeploymentID string
-	Ours, All    []coder.Key
+	Ours         []coder.Key
+	// Match is the key, whoever made it, that the value starts like.
+	Match *coder.Key
 }
 
 // Inspect describes an object's Secret, which is nil if there is none.
@@ -33,7 +35,10 @@ func Inspect(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, listing 
 		return lifecycle.Secret{}
 	}
 	value := valueOf(secret)
-	view := lifecycle.Secret{Exists: true, Immutable: ptr.Deref(secret.Immutable, false), HasValue: value != "", Key: identify(secret, object, listing)}
+	view := lifecycle.Secret{
+		Exists: true, Immutable: ptr.Deref(secret.Immutable, false), HasValue: value != "", Key: identify(secret, object, listing),
+		RetireOldKey: strings.EqualFold(strings.TrimSpace(secret.Annotations[v1alpha1.RetireOldKeyAnnotation]), "true"),
+	}
 	view.Fence, _ = strconv.ParseInt(secret.Annotations[v1alpha1.FenceAnnotation], 10, 64)
 	if controller := metav1.GetControllerOfNoCopy(secret); controller != nil {
 		view.Controller = redact.Text(controller.Kind+"/"+controller.Name, value)
@@ -42,8 +47,11 @@ func Inspect(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, listing 
 	view.Tidy = IsTidy(secret, object, view.Key)
 	if view.Key == nil && view.HasValue {
 		view.Unverifiable = secret.Annotations[v1alpha1.KeyDigestAnnotation] == "" && len(value) == coder.KeyLength
-		if key, ok := match(value, listing.All); ok {
-			view.Foreign = v1alpha1.CoderAIGatewayKeyHandedOver{ID: key.ID, Name: redact.Text(key.Name, value)}
+		// A prefix alone, which Coder shows to every Owner, proves nothing.
+		if key := listing.Match; key != nil && coder.LooksLikeKey(trimmed(value)) && key.Matches(trimmed(value)) {
+			view.Foreign = v1alpha1.CoderAIGatewayKeyHandedOver{
+				ID: key.ID, Name: redact.Text(key.Name, value), DeploymentID: listing.DeploymentID,
+			}
 		}
 	}
 	return view
@@ -62,11 +70,14 @@ func identify(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, listing
 	candidates = append(candidates,
 		v1alpha1.CoderAIGatewayKeyIdentity{ID: listed.ID, Name: listed.Name, DeploymentID: listing.DeploymentID},
 		v1alpha1.CoderAIGatewayKeyIdentity{
-			ID: annotations[v1alpha1.KeyIDAnnotation], Name: annotations[v1alpha1.KeyNameAnnotation], DeploymentID: annotations[v1alpha1.DeploymentAnnotation],
+			ID: annotations[v1alpha1.KeyIDAnnotation], Name: annotations[v1alpha1.KeyNameAnnotation],
+			DeploymentID: annotations[v1alpha1.DeploymentAnnotation],
 		})
 	var held lifecycle.HeldKey
-	if i := slices.IndexFunc(candidates, func(key v1alpha1.CoderAIGatewayKeyIdentity) bool { return stored == digest(key.ID, key.Name, value) }); i >= 0 {
-		held = lifecycle.HeldKey{CoderAIGatewayKeyIdentity: candidates[i], Intact: true, Trigger: annotations[v1alpha1.KeyTriggerAnnotation]}
+	isDigested := func(key v1alpha1.CoderAIGatewayKeyIdentity) bool { return stored == digest(key.ID, key.Name, value) }
+	if i := slices.IndexFunc(candidates, isDigested); i >= 0 {
+		held.CoderAIGatewayKeyIdentity, held.Intact = candidates[i], true
+		held.Trigger = annotations[v1alpha1.KeyTriggerAnnotation]
 	} else if isListed {
 		held.DeploymentID = listing.DeploymentID
 		held.Intact = stored == "" && len(value) == coder.KeyLength && listed.Matches(value)
@@ -82,11 +93,14 @@ func identify(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, listing
 	return &held
 }
 
-// match ignores surrounding white space, as a gateway does.
+// trimmed drops surrounding white space, as a gateway does.
+func trimmed(value redact.Secret) redact.Secret {
+	return redact.Secret(strings.TrimSpace(string(value)))
+}
+
 func match(value redact.Secret, keys []coder.Key) (coder.Key, bool) {
-	value = redact.Secret(strings.TrimSpace(string(value)))
 	for _, key := range keys {
-		if key.Matches(value) {
+		if key.Matches(trimmed(value)) {
 			return key, true
 		}
 	}
@@ -108,7 +122,14 @@ func owns(object *v1alpha1.CoderAIGatewayKey, secret *corev1.Secret, held *lifec
 	if controller := metav1.GetControllerOfNoCopy(secret); controller != nil {
 		return controller.UID == object.UID
 	}
-	return secret.Annotations[v1alpha1.RetainedByAnnotation] == string(object.UID) || (retains(object) && held != nil)
+	return secret.Annotations[v1alpha1.RetainedByAnnotation] == string(object.UID) || (retains(object) && held != nil) ||
+		isOffered(secret, object)
+}
+
+// isOffered reports whether a person has consented to the object taking over a Secret that no other object has.
+func isOffered(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey) bool {
+	return strings.TrimSpace(secret.Annotations[v1alpha1.AdoptByAnnotation]) == object.Name &&
+		secret.Annotations[v1alpha1.RetainedByAnnotation] == "" && metav1.GetControllerOfNoCopy(secret) == nil
 }
 
 func retains(object *v1alpha1.CoderAIGatewayKey) bool {

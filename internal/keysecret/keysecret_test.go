@@ -20,7 +20,8 @@ var (
 		DeploymentID: "dddddddd-0000-4000-8000-000000000001",
 	}}
 	ours    = coder.Key{ID: held.ID, Name: held.Name, Prefix: "MadeUpKey01"}
-	listing = Listing{DeploymentID: held.DeploymentID, Ours: []coder.Key{ours}, All: []coder.Key{ours, {ID: "theirs", Name: "by-hand", Prefix: "HandMadeKey"}}}
+	byHand  = coder.Key{ID: "theirs", Name: "by-hand", Prefix: "HandMadeKey"}
+	listing = Listing{DeploymentID: held.DeploymentID, Ours: []coder.Key{ours}, Match: &byHand}
 )
 
 func newObject() *v1alpha1.CoderAIGatewayKey {
@@ -71,6 +72,7 @@ func TestRecognisingAValue(t *testing.T) {
 		{"!" + value[1:], false, "unknown", "unknown"},
 		{"", false, "unknown", "unknown"},
 		{"HandMadeKey" + value[11:] + "\n", false, "unknown", "by-hand"},
+		{"HandMadeKey", false, "unknown", "unknown"},
 		{value, true, "undecided", "intact"},
 		{value[:42], true, "unknown", "damaged"},
 		{" " + value[:42], true, "undecided", "damaged"},

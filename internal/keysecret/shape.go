@@ -15,7 +15,7 @@ import (
 
 // IsTidy reports whether our labels, annotations and owner reference are in order.
 func IsTidy(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, held *lifecycle.HeldKey) bool {
-	return wantedMetadata(secret, object, held).isOn(secret)
+	return isUntouched(secret, object, held) || wantedMetadata(secret, object, held).isOn(secret)
 }
 
 // Each function below returns the next version of a Secret, which is nil if there is none yet. The result keeps the
@@ -24,8 +24,16 @@ func IsTidy(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, held *lif
 // Tidied puts our labels, annotations and owner reference in order.
 func Tidied(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, held *lifecycle.HeldKey) *corev1.Secret {
 	next := copyOrNew(secret, object)
-	wantedMetadata(next, object, held).putOn(next)
+	if !isUntouched(next, object, held) {
+		wantedMetadata(next, object, held).putOn(next)
+	}
 	return next
+}
+
+// isUntouched is true for a Secret that is on offer and has no key of ours yet. It gets no owner before that,
+// so that deleting the object to back out loses nothing.
+func isUntouched(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, held *lifecycle.HeldKey) bool {
+	return held == nil && isOffered(secret, object)
 }
 
 // Fenced marks every attempt below nextSerial as too late. With no Secret, it makes an empty one.
@@ -52,7 +60,9 @@ func copyOrNew(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey) *corev
 	if secret != nil {
 		return secret.DeepCopy()
 	}
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: object.Namespace, Name: object.Spec.SecretName}, Type: corev1.SecretTypeOpaque}
+	return &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: object.Namespace, Name: object.Spec.SecretName}, Type: corev1.SecretTypeOpaque,
+	}
 }
 
 // metadata is our part of a Secret's metadata. An empty value must be absent.
@@ -86,12 +96,13 @@ func wantedMetadata(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, h
 func (m metadata) isOurReference(owner metav1.OwnerReference) bool { return owner.UID == m.object.UID }
 
 func (m metadata) isOn(secret *corev1.Secret) bool {
-	return secret.Labels[v1alpha1.ManagedByLabel] == m.label &&
+	return secret.Labels[v1alpha1.ManagedByLabel] == m.label && followsTemplate(secret, m.object.Spec.SecretTemplate) &&
 		slices.ContainsFunc(secret.OwnerReferences, m.isOurReference) == m.controlled &&
 		!slices.ContainsFunc(m.annotations, func(a [2]string) bool { return secret.Annotations[a[0]] != a[1] })
 }
 
 func (m metadata) putOn(secret *corev1.Secret) {
+	applyTemplate(secret, m.object.Spec.SecretTemplate)
 	if delete(secret.Labels, v1alpha1.ManagedByLabel); m.label != "" {
 		metav1.SetMetaDataLabel(&secret.ObjectMeta, v1alpha1.ManagedByLabel, m.label)
 	}

@@ -23,14 +23,14 @@ var deadlines = map[string]deadline{
 	"the interval, inside an open window": {30 * day, "Ready", "create 21 (Schedule)", func(w *world) {
 		w.spec.Rotation.Window = &v1alpha1.CoderAIGatewayKeyRotationWindow{Schedule: "30 23 * * *"}
 	}},
-	"the grace of a key never used": {time.Hour, "WaitingForGracePeriod", "delete 19", func(w *world) { w.retiring() }},
-	"the grace of a key in use":     {time.Hour, "WaitingForGracePeriod", "WaitingForConsumers", func(w *world) { w.retiring().EverUsed = true }},
-	"the consumer wait":             {25 * time.Hour, "WaitingForConsumers", "delete 19", func(w *world) { w.retiring().EverUsed = true }},
+	"the grace of a key never used": {time.Hour, "WaitingForGracePeriod", "delete 19", func(w *world) { w.replacedKey() }},
+	"the grace of a key in use":     {time.Hour, "WaitingForGracePeriod", "WaitingForConsumers", func(w *world) { w.replacedKey().EverUsed = true }},
+	"the consumer wait":             {25 * time.Hour, "WaitingForConsumers", "delete 19", func(w *world) { w.replacedKey().EverUsed = true }},
 	"no consumer wait": {time.Hour, "WaitingForGracePeriod", "delete 19", func(w *world) {
-		w.retiring().EverUsed, w.spec.Rotation.ConsumerWaitSeconds = true, new(int64(0))
+		w.replacedKey().EverUsed, w.spec.Rotation.ConsumerWaitSeconds = true, new(int64(0))
 	}},
 	"the second restart": {time.Hour, "WaitingForGracePeriod", "restart", func(w *world) {
-		key := w.retiring()
+		key := w.replacedKey()
 		key.EverUsed, key.MovedAt = true, w.Now
 	}},
 	"the settle window": {5 * time.Minute, "DeletingOrphans", "delete 19", (*world).orphan},
@@ -45,7 +45,7 @@ var deadlines = map[string]deadline{
 	"patience with Coder, when the control plane is going too": {2 * time.Minute, "CoderUnavailable", "record", func(w *world) {
 		w.deleted()
 		w.coderDown()
-		w.ControlPlane.List, w.ControlPlane.Deleting, w.status.DeletionStartTime = nil, true, new(start)
+		w.Coder.List, w.Coder.Leaving, w.status.DeletionStartTime = nil, true, new(start)
 	}},
 }
 
@@ -70,7 +70,7 @@ func TestWaitingWritesStatusOnce(t *testing.T) {
 		w := steady(c.at - 2*time.Second)
 		c.arrange(w)
 		*w.status, w.Now = w.decide(t).Status, w.Now.Add(time.Second)
-		if plan := w.decide(t); plan.Store {
+		if plan := w.decide(t); plan.Changes(w.status) {
 			t.Errorf("%s: a second later, status is stored again as %+v", title, plan.Status)
 		}
 	}
@@ -86,7 +86,7 @@ func TestTheWaitAfterAFailedAttempt(t *testing.T) {
 		reason            v1alpha1.Reason
 	}{
 		{Attempt{Outcome: Uncertain}, 0, 1, time.Second, "IssuingKey"},
-		{Attempt{Outcome: WriteFailed}, 1, 2, 5 * time.Second, "IssuingKey"},
+		{Attempt{Outcome: Uncertain}, 1, 2, 5 * time.Second, "IssuingKey"},
 		{Attempt{Outcome: Uncertain}, 2, 3, 5 * time.Minute, "IssuingKey"},
 		{Attempt{Outcome: Uncertain}, 8, 9, 5 * time.Minute, "IssuingKey"},
 		{Attempt{Outcome: Uncertain}, 9, 10, time.Hour, "IssueFailing"},
@@ -95,9 +95,9 @@ func TestTheWaitAfterAFailedAttempt(t *testing.T) {
 		{limited, 0, 0, time.Minute, "CoderUnavailable"},
 	} {
 		w := steady(0)
-		w.marked()
+		w.attempted()
 		c.attempt.Serial = 21
-		w.Memory.Attempt, w.status.ConsecutiveIssueFailures, w.Pass.DryRunPassed = &c.attempt, c.earlier, true
+		w.Attempt, w.status.ConsecutiveIssueFailures = &c.attempt, c.earlier
 		plan := w.decide(t)
 		if plan.Status.ConsecutiveIssueFailures != c.failures || plan.Wake.Sub(w.Now) != c.wait || condition.Of(plan.Status.Conditions).Reason != c.reason {
 			t.Errorf("%+v: got %+v", c, plan)
@@ -105,7 +105,7 @@ func TestTheWaitAfterAFailedAttempt(t *testing.T) {
 
 		// The wait is in status, so it holds with an empty memory. A spec change ends it.
 		creates := func(after time.Duration, generation int64) bool {
-			*w.status, w.Memory, w.Object.Generation = plan.Status, &Memory{}, generation
+			*w.status, w.Attempt, w.Object.Generation = plan.Status, nil, generation
 			w.Now, w.list.Begun = start.Add(after), start.Add(after)
 			return w.decide(t).Step.Action == Create
 		}
@@ -119,7 +119,8 @@ func TestARecordOutlastsAnUncertainCreateByADay(t *testing.T) {
 	for after, want := range map[time.Duration]string{day - time.Second: "record", day: "let go"} {
 		w := steady(after)
 		w.deleted()
-		w.list.Keys, w.status.LastUncertainCreateTime = nil, new(start)
+		w.keyDeleted()
+		w.status.LastUncertainCreateTime = new(start)
 		plan := w.decide(t)
 		if gist(plan) != want || (plan.Step.Record != nil && !plan.Step.Record.KeepUntil.Equal(start.Add(day))) {
 			t.Errorf("after %s: got %q with %+v, want %q", after, gist(plan), plan.Step.Record, want)
@@ -129,7 +130,7 @@ func TestARecordOutlastsAnUncertainCreateByADay(t *testing.T) {
 
 func TestRoundingNeverShortensAGracePeriod(t *testing.T) {
 	w := steady(1500 * time.Millisecond)
-	w.marked()
+	w.attempted()
 	w.hold(21)
 	if replacedAt := w.decide(t).Status.RetiringKeys[0].ReplacedAt; !replacedAt.Time.Equal(start.Add(2 * time.Second)) {
 		t.Errorf("a key replaced at %s is stored as replaced at %s", w.Now, replacedAt)

@@ -8,8 +8,6 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
-	"coder-key-operator/internal/connection"
-	"coder-key-operator/internal/keylist"
 )
 
 // A scene is a change to the steady world, two hours after start, with the gist of the plan for it.
@@ -33,29 +31,28 @@ func play(t *testing.T, common func(*world), scenes map[string]scene) {
 
 func nothingElse(*world) {}
 
-// staleList began no later than the process learned of the keys and of the need.
-func staleList(w *world) { w.list.Tick = 1 }
-
-func cachedObject(w *world) { w.Pass.ObjectLive = false }
+// staleList began no later than the process learned of the keys.
+func staleList(w *world) { w.sighting.ListIsNewer = false }
 
 func suspended(w *world) { w.spec.Suspend = true }
 
 func TestWhatACreateNeeds(t *testing.T) {
 	play(t, func(w *world) { w.spec.Rotation.Trigger = "a" }, map[string]scene{
-		"all is well":           {"create 21 (Trigger)", nothingElse},
-		"a handled trigger":     {"Ready", func(w *world) { w.status.LastHandledTrigger = "a" }},
-		"a cached Secret":       {"read the Secret", func(w *world) { w.Pass.SecretLive = false }},
-		"no finalizer":          {"add the finalizer", func(w *world) { w.Object.Finalizers = nil }},
-		"no turn yet":           {"take a turn", func(w *world) { w.Pass.Turns[connection.Paced] = NotAsked }},
-		"a list from before":    {"IssuingKey", staleList},
-		"a revoked key":         {"KeyDeletedExternally", func(w *world) { w.list.Keys = nil }},
-		"a foreign Secret":      {"SecretNotOwned", func(w *world) { w.Secret.Owned = false }},
-		"a vanished Secret":     {"dry run", func(w *world) { w.Secret = Secret{} }},
-		"suspend":               {"Suspended", suspended},
-		"a leaving plane":       {"ControlPlaneNotReady", func(w *world) { w.ControlPlane.Deleting = true }},
-		"a higher serial":       {"create 26 (Trigger)", func(w *world) { w.listKey(25) }},
-		"an earlier refusal":    {"dry run", func(w *world) { w.status.Retry = &v1alpha1.CoderAIGatewayKeyRetry{Reason: "SecretWriteRejected"} }},
-		"a conflict, overruled": {"create 21 (Trigger)", func(w *world) { w.Secret.Key, w.status.LastDriftReissueTime = nil, new(stamp(w.Now)) }},
+		"all is well":            {"create 21 (Trigger)", nothingElse},
+		"a handled trigger":      {"Ready", func(w *world) { w.status.LastHandledTrigger = "a" }},
+		"no finalizer":           {"add the finalizer", func(w *world) { w.Object.Finalizers = nil }},
+		"no list of the key yet": {"IssuingKey", func(w *world) { staleList(w); w.list.Keys = nil }},
+		"a queue":                {"Queued", func(w *world) { w.Coder.Queued = true }},
+		"a revoked key":          {"KeyDeletedExternally", func(w *world) { w.list.Keys = nil }},
+		"a foreign Secret":       {"SecretNotOwned", func(w *world) { w.Secret.Owned = false }},
+		"a vanished Secret":      {"dry run, create 21 (Drift)", func(w *world) { w.Secret = Secret{} }},
+		"suspend":                {"Suspended", suspended},
+		"a refusal":              {"NotAllowed", func(w *world) { w.Coder.Refusal.Reason = "NotAllowed" }},
+		"a higher serial":        {"create 26 (Trigger)", func(w *world) { w.listKey(25) }},
+		"an earlier refusal": {"dry run, create 21 (Trigger)", func(w *world) {
+			w.status.Retry = &v1alpha1.CoderAIGatewayKeyRetry{Reason: "SecretWriteRejected"}
+		}},
+		"a conflict, overruled": {"create 21 (Trigger)", func(w *world) { w.Secret.Key, w.status.LastDriftReissueTime = nil, stamp(w.Now) }},
 	})
 }
 
@@ -63,16 +60,14 @@ func TestWhatTheDeleteOfAReplacedKeyNeeds(t *testing.T) {
 	stillFor := func(d time.Duration) func(*world) {
 		return func(w *world) { w.list.Keys[1].EverUsed, w.list.Keys[1].StillFor = true, d }
 	}
-	play(t, func(w *world) { w.retiring() }, map[string]scene{
+	play(t, func(w *world) { w.replacedKey() }, map[string]scene{
 		"never used":          {"delete 19", nothingElse},
 		"still for 3 minutes": {"delete 19", stillFor(3 * time.Minute)},
 		"a second less":       {"WaitingForConsumers", stillFor(3*time.Minute - time.Second)},
-		"a cached object":     {"read both", cachedObject},
-		"an old list":         {"WaitingForConsumers", func(w *world) { w.list.Begun = w.Now.Add(-time.Minute) }},
 		"a failed list":       {"CoderUnavailable", (*world).coderDown},
 		"suspend":             {"Suspended", suspended},
-		"a stall":             {"delete 19", func(w *world) { w.ControlPlane.Refusal.Reason = "NotAllowed" }},
-		"the Secret holds it": {"NotAllowed", func(w *world) { w.ControlPlane.Refusal.Reason = "NotAllowed"; w.hold(19) }},
+		"a stall":             {"delete 19", func(w *world) { w.Coder.Refusal.Reason = "NotAllowed" }},
+		"the Secret holds it": {"NotAllowed", func(w *world) { w.Coder.Refusal.Reason = "NotAllowed"; w.hold(19) }},
 		"another deployment":  {"CoderDeploymentChanged", func(w *world) { w.list.DeploymentID = "elsewhere" }},
 	})
 }
@@ -81,7 +76,6 @@ func TestWhatTheDeleteOfAnOrphanNeeds(t *testing.T) {
 	play(t, (*world).orphan, map[string]scene{
 		"all is well":     {"delete 19", nothingElse},
 		"no fence":        {"fence", func(w *world) { w.Secret.Fence-- }},
-		"a cached object": {"read both", cachedObject},
 		"a heartbeat":     {"WaitingForGracePeriod", func(w *world) { w.list.Keys[1].EverUsed = true }},
 		"the kill switch": {"delete 19", func(w *world) { w.status.KillSwitchGeneration = 1 }},
 	})
@@ -94,14 +88,15 @@ func TestWhenAMissingKeyIsTheKillSwitch(t *testing.T) {
 		"another deployment": {"CoderDeploymentChanged", func(w *world) { w.list.DeploymentID = "elsewhere" }},
 		"our own revocation": {"create 21 (Revocation)", func(w *world) { w.spec.Rotation.RevokeBelowSerial = 21 }},
 		"lifted": {"create 21 (Revocation)", func(w *world) {
-			w.status.CurrentKey.Revoked, w.status.KillSwitchGeneration, w.Object.Generation = true, 1, 2
+			w.store(t)
+			w.spec.Rotation.Trigger = "a"
 		}},
 	})
 }
 
 func TestAPendingKeyThatIsRevokedInTheSecretIsTheKillSwitch(t *testing.T) {
 	w := steady(time.Minute)
-	w.marked()
+	w.attempted()
 	w.hold(21)
 	w.spec.RestartConsumers = new(false)
 	*w.status = w.decide(t).Status
@@ -112,36 +107,37 @@ func TestAPendingKeyThatIsRevokedInTheSecretIsTheKillSwitch(t *testing.T) {
 
 func TestAStolenKeyIsReplacedFirstAndDeletedRegardless(t *testing.T) {
 	play(t, func(w *world) { w.spec.Rotation.RevokeBelowSerial = 30 }, map[string]scene{
-		"all is well":        {"create 30 (Revocation)", nothingElse},
-		"suspend":            {"create 30 (Revocation)", suspended},
-		"creates are queued": {"create 30 (Revocation)", func(w *world) { w.Pass.Turns[connection.Paced] = Queued }},
-		"a replaced key":     {"delete 19", func(w *world) { w.retiring().EverUsed = true }},
-		"a foreign Secret":   {"delete 20", func(w *world) { w.Secret.Owned = false }},
-		"failing lists":      {"delete 20", (*world).coderDown},
-		"a failed create":    {"delete 20", (*world).marked},
-		"no room for calls":  {"delete 20", func(w *world) { w.ControlPlane.Exhausted, w.Pass.Turns[connection.Paced] = true, Queued }},
+		"all is well":          {"create 30 (Revocation)", nothingElse},
+		"suspend":              {"create 30 (Revocation)", suspended},
+		"no turn for a create": {"delete 20", func(w *world) { w.Coder.Queued = true }},
+		"a replaced key":       {"delete 19", func(w *world) { w.replacedKey().EverUsed = true }},
+		"a foreign Secret":     {"delete 20", func(w *world) { w.Secret.Owned = false }},
+		"failing lists":        {"delete 20", (*world).coderDown},
+		"a failed create":      {"delete 20", (*world).attempted},
+		"no room for calls":    {"delete 20", func(w *world) { w.Coder.Exhausted = true }},
 	})
 }
 
 func TestWhenADeletedObjectGoes(t *testing.T) {
 	retain := func(w *world) { w.spec.DeletionPolicy = v1alpha1.DeletionPolicyRetain }
 	play(t, (*world).deleted, map[string]scene{
-		"a key is left":            {"delete 20", suspended},
-		"a cached object":          {"read both", cachedObject},
-		"a clean list":             {"let go", func(w *world) { w.list.Keys = nil }},
-		"a clean list from before": {"DeletingKeys", func(w *world) { w.list.Keys = nil; staleList(w) }},
-		"a marker":                 {"record", func(w *world) { w.list.Keys = nil; w.marked() }},
-		"no control plane":         {"record", func(w *world) { w.ControlPlane = ControlPlane{} }},
-		"another deployment":       {"record", func(w *world) { w.list.Keys, w.list.DeploymentID = nil, "elsewhere" }},
-		"Retain":                   {"let go", retain},
-		"Retain, a replaced key":   {"delete 19", func(w *world) { retain(w); w.retiring() }},
-		"Retain, a stolen key":     {"delete 20", func(w *world) { retain(w); w.spec.Rotation.RevokeBelowSerial = 21 }},
+		"a key is left": {"delete 20", suspended},
+		"a clean list":  {"let go", (*world).keyDeleted},
+		"a list that lacks a key which an earlier one showed": {"delete 20", func(w *world) { w.list.Keys = nil }},
+		"a clean list from before":                            {"DeletingKeys", func(w *world) { w.list.Keys, w.sighting = nil, Sighting{} }},
+		"a key that no list ever showed":                      {"record", func(w *world) { w.list.Keys, w.sighting.EverListed = nil, false }},
+		"a marker":                                            {"record", func(w *world) { w.keyDeleted(); w.attempted() }},
+		"no control plane":                                    {"record", func(w *world) { w.Coder = Coder{} }},
+		"another deployment":                                  {"record", func(w *world) { w.list.Keys, w.list.DeploymentID = nil, "elsewhere" }},
+		"Retain":                                              {"let go", retain},
+		"Retain, a replaced key":                              {"delete 19", func(w *world) { retain(w); w.replacedKey() }},
+		"Retain, a stolen key":                                {"delete 20", func(w *world) { retain(w); w.spec.Rotation.RevokeBelowSerial = 21 }},
 	})
 }
 
 func TestAStatusRestoredUnderANewUIDOrdersNothing(t *testing.T) {
 	w := steady(2 * time.Hour)
-	w.retiring()
+	w.replacedKey()
 	w.Object.UID, w.list.Keys, w.Secret = "ffffffff-ffff-ffff-ffff-ffffffffffff", nil, Secret{Exists: true, HasValue: true}
 	plan := w.decide(t)
 	if gist(plan) != "SecretNotOwned" || plan.Status.CurrentKey != nil || len(plan.Status.RetiringKeys) > 0 {
@@ -149,12 +145,11 @@ func TestAStatusRestoredUnderANewUIDOrdersNothing(t *testing.T) {
 	}
 }
 
-func TestAnIdleObjectNeedsNoLiveReadAndNoList(t *testing.T) {
+func TestAnIdleObjectHasNothingToDo(t *testing.T) {
 	w := steady(day)
-	w.Pass = Pass{}
 	*w.status = w.decide(t).Status
 	plan := w.decide(t)
-	if plan.Store || plan.Step.Action != None || plan.List != NoList || !condition.Of(plan.Status.Conditions).Settled() {
+	if plan.Changes(w.status) || plan.Step.Action != "" || plan.Order != nil || !condition.Of(plan.Status.Conditions).Settled() {
 		t.Errorf("got %+v", plan)
 	}
 }
@@ -164,7 +159,7 @@ func TestARotationWaitsFromTheTenthRetiringKey(t *testing.T) {
 		w := steady(time.Minute)
 		w.spec.Rotation.Trigger = "a"
 		for range count {
-			w.retiring()
+			w.replacedKey()
 		}
 		if got := gist(w.decide(t)); got != want {
 			t.Errorf("with %d: got %q, want %q", count, got, want)
@@ -179,7 +174,8 @@ func TestFromTheThirdFailureTheSweepComesFirst(t *testing.T) {
 	}
 	undeletable := func(w *world) {
 		w.orphan()
-		w.Memory.Deletes.Note(keylist.Key{Serial: 19, ID: identity(19).ID}, condition.New(v1alpha1.ReasonCoderUnavailable, "Down."), 0, 1, w.Now)
+		down := condition.New(v1alpha1.ReasonCoderUnavailable, "Down.")
+		w.Coder.Deletes[keyOf(19).ID] = DeleteResult{Serial: 19, Problem: down, RetryAt: w.Now.Add(time.Second)}
 	}
 	play(t, failed, map[string]scene{
 		"no orphan":                {"create 21 (Trigger)", nothingElse},

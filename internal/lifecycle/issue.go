@@ -7,174 +7,203 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
-	"coder-key-operator/internal/connection"
+	"coder-key-operator/internal/schedule"
 )
 
-// issue starts a create if one is needed and every check allows it.
-func (d *decision) issue() {
-	cause := d.cause()
-	d.wanted = cause != ""
-	if d.spec.Suspend {
-		d.report(v1alpha1.ReasonSuspended, "No key is created or retired. To go on, run %s.", d.command("resume"))
-	}
-	if !d.wanted || d.blocked || (d.spec.Suspend && !d.currentIsStolen()) || d.mustWait(cause) {
-		return
-	}
-	d.reportIssuing(cause)
+// maxAttemptsPastOrphan is how many attempts may postpone an orphan's sweep.
+const maxAttemptsPastOrphan = 10
 
-	// A stolen key that still works does not queue behind routine creates, nor wait for the rate limit.
-	lane := connection.Paced
-	if d.currentIsStolen() && !d.status.CurrentKey.Revoked && !d.ControlPlane.Exhausted {
-		lane, d.replacing = connection.Urgent, true
+// issue creates a key if there is a cause, nothing forbids it, and no wait applies.
+// It reports what forbids one even if none is due: people should hear of that before it matters.
+func issue(f Facts) result {
+	r := result{verdict: f.prohibition()}.then(f.secretTrouble())
+	if err := schedule.CheckWindow(f.spec().Rotation.Window); err != nil {
+		r.say(v1alpha1.ReasonInvalidWindow,
+			"No scheduled rotation can start, because rotation.window.%s. Correct or remove the window.", err)
 	}
-	switch {
-	case d.needsDryRun():
-		if d.secretIsLive() {
-			d.do(Step{Action: DryRun})
-		}
-	case cause != v1alpha1.CauseFirstKey && !d.killSwitchRuledOut():
-	case !d.hasTurn(lane):
-	case !d.secretIsLive():
-	case !d.hasFinalizer():
-		d.do(Step{Action: AddFinalizer})
-	case d.plan.Step.Action == None:
-		d.mark(cause)
-		d.do(Step{Action: Create, Lane: lane})
+	if f.spec().Suspend {
+		r.say(v1alpha1.ReasonSuspended, "No key is created or retired. To go on, run %s.", f.command("resume"))
 	}
+	cause := f.cause()
+	if cause == "" {
+		return r
+	}
+	if !f.mayCreate() {
+		return r.then(result{verdict: f.coderProblem()})
+	}
+	if wait := f.waitToCreate(cause); wait.verdict.Exists() {
+		return r.then(wait)
+	}
+
+	retry := f.status.Retry
+	if retry != nil && retry.Generation == f.Object.Generation && retry.Reason == v1alpha1.ReasonIssueFailing {
+		r.say(retry.Reason, "%s", retry.Message) // The hourly try does not end the stall; its success does.
+	}
+	r.say(v1alpha1.ReasonIssuingKey, "Issuing a key (%s). No action is needed.", cause)
+	r.step = f.createStep(cause)
+	return r
 }
 
 // cause says why a key is needed, or "" if none is.
-func (d *decision) cause() v1alpha1.IssueCause {
-	current := d.status.CurrentKey
-	scheduled := d.rotationIsDue()
-	overridesConflict := d.triggered() && d.Now.Before(d.conflictEnds())
-	switch {
-	case current == nil && d.Secret.HasValue:
+func (f Facts) cause() v1alpha1.IssueCause {
+	switch current := f.status.CurrentKey; {
+	case current == nil && f.Secret.HasValue:
 		return v1alpha1.CauseHandover
 	case current == nil:
 		return v1alpha1.CauseFirstKey
-	case current.Revoked || d.currentIsStolen():
+	case current.Revoked || f.currentIsStolen():
 		return v1alpha1.CauseRevocation
-	case !d.isHere(current.CoderAIGatewayKeyIdentity):
+	case !f.isHere(current.CoderAIGatewayKeyIdentity):
 		return v1alpha1.CauseDeploymentChange
-	case d.drifted() && !overridesConflict:
+	case f.hasDrifted() && (!f.isTriggered() || f.hasReached(f.conflictEnd())): // A trigger overrules a conflict.
 		return v1alpha1.CauseDrift
-	case d.triggered():
+	case f.isTriggered():
 		return v1alpha1.CauseTrigger
-	case scheduled:
+	case f.status.NextRotationTime != nil && f.hasReached(f.status.NextRotationTime.Time):
 		return v1alpha1.CauseSchedule
 	}
 	return ""
 }
 
-func (d *decision) currentIsStolen() bool {
-	return d.status.CurrentKey != nil && d.isRevoked(d.status.CurrentKey.Serial)
+// mayCreate is false while anything forbids a create. Only the replacement of a stolen key overrides a suspension.
+func (f Facts) mayCreate() bool {
+	return f.coderWorks() && !f.prohibition().Exists() && f.mayWriteKey() && (!f.spec().Suspend || f.currentIsStolen())
 }
 
-func (d *decision) triggered() bool {
-	return d.spec.Rotation.Trigger != "" && d.spec.Rotation.Trigger != d.status.LastHandledTrigger
-}
-
-func (d *decision) drifted() bool { return !d.holdsCurrent() && !d.valueIsUndecided() }
-
-// valueIsUndecided is true if the Secret has lost its digest and no list has shown the current key yet.
-func (d *decision) valueIsUndecided() bool {
-	_, listed := d.find(d.status.CurrentKey.ID)
-	return d.Secret.Unverifiable && !listed
-}
-
-// conflictEnds is when drift may be repaired again. Sooner, we would only be fighting another writer.
-func (d *decision) conflictEnds() time.Time {
-	if d.status.LastDriftReissueTime == nil {
-		return time.Time{}
+// prohibition is what forbids every create, whatever its cause.
+func (f Facts) prohibition() condition.Verdict {
+	var mismatch condition.Verdict
+	if f.status.AnswerMismatchGeneration != 0 {
+		mismatch = condition.New(v1alpha1.ReasonCoderAnswerMismatch, "Coder answered a create with a key other than the "+
+			"one requested. Check what sits in front of Coder, then change the spec or run %s.", f.command("rotate"))
 	}
-	return d.status.LastDriftReissueTime.Add(d.spec.Rotation.GracePeriod())
+	return f.killSwitchVerdict().Or(mismatch).Or(f.deploymentVerdict()).Or(f.secretObstacle()).Or(f.Coder.Refusal)
 }
 
-// mustWait reports a wait that applies to this cause.
-func (d *decision) mustWait(cause v1alpha1.IssueCause) bool {
-	switch {
-	case cause == v1alpha1.CauseDrift && !d.reached(d.conflictEnds()):
-		d.report(v1alpha1.ReasonSecretConflict,
-			"Secret %s lost its key again within one grace period, so something else writes it. Stop that writer, then run %s, or wait until %s.",
-			d.spec.SecretName, d.command("rotate"), condition.Time(d.conflictEnds()))
-	case (cause == v1alpha1.CauseTrigger || cause == v1alpha1.CauseSchedule) && len(d.status.RetiringKeys) >= MaxRetiring:
-		d.report(v1alpha1.ReasonRotationBlocked,
-			"The rotation waits while %d keys retire. It starts when one has gone; %s ends them all now.", MaxRetiring, d.command("revoke --keep-current"))
-	default:
-		return d.waitsToRetry() || d.yieldsToSweep()
+// waitToCreate has a verdict if a create that is needed and allowed has to wait.
+func (f Facts) waitToCreate(cause v1alpha1.IssueCause) result {
+	isRotation := cause == v1alpha1.CauseTrigger || cause == v1alpha1.CauseSchedule
+	switch retry, current := f.waitToRetry(), f.status.CurrentKey; {
+	case cause == v1alpha1.CauseDrift && !f.hasReached(f.conflictEnd()):
+		return waiting(f.conflictEnd(), v1alpha1.ReasonSecretConflict, "Secret %s lost its key again within one grace "+
+			"period, so something else writes it. Stop that writer, then run %s, or wait until %s.",
+			f.spec().SecretName, f.command("rotate"), condition.Time(f.conflictEnd()))
+	case isRotation && len(f.status.RetiringKeys) >= MaxRetiring:
+		return waiting(time.Time{}, v1alpha1.ReasonRotationBlocked, "The rotation waits while %d keys retire. It "+
+			"starts when one has gone; %s ends them all now.", MaxRetiring, f.command("revoke --keep-current"))
+	case retry.verdict.Exists():
+		return retry
+	case !f.currentIsStolen() && f.sweepIsOverdue():
+		return waiting(time.Time{}, v1alpha1.ReasonRotationBlocked,
+			"The next key waits until orphaned keys are deleted, at %s. No action is needed.", condition.Time(f.settleEnd()))
+	case f.Coder.Queued:
+		return waiting(time.Time{}, v1alpha1.ReasonQueued,
+			"The key (%s) is queued behind others, to stay within Coder's rate limit. No action is needed.", cause)
+	case f.mayBeKilled() && !f.isListed(current.ID):
+		// Invariant (P4): a key is replaced only after a new list has shown that nobody deleted it.
+		return waiting(time.Time{}, v1alpha1.ReasonIssuingKey,
+			"Waiting for Coder to list key %s, before it is replaced. No action is needed.", current.Name)
 	}
-	return true
+	return result{}
 }
 
-func (d *decision) reportIssuing(cause v1alpha1.IssueCause) {
-	if retry := d.retry(); retry != nil && retry.Reason == v1alpha1.ReasonIssueFailing {
-		d.report(retry.Reason, "%s", retry.Message) // The hourly try does not end the stall; its success does.
-	}
-	d.report(v1alpha1.ReasonIssuingKey, "Issuing a key (%s). No action is needed.", cause)
+// mayBeKilled reports whether it would be the kill switch if the current key were gone from Coder.
+func (f Facts) mayBeKilled() bool {
+	current := f.status.CurrentKey
+	return current != nil && !current.Revoked && !f.currentIsStolen() && f.isHere(current.CoderAIGatewayKeyIdentity)
 }
 
-// needsDryRun is true where the Secret write is likely to be refused, which would waste a key.
-// A vanished Secret is often the first sign that its namespace is being deleted.
-func (d *decision) needsDryRun() bool {
-	retry := d.status.Retry
-	refusedBefore := retry != nil && (retry.Reason == v1alpha1.ReasonSecretWriteRejected || retry.Reason == v1alpha1.ReasonIssueFailing)
-	return !d.Pass.DryRunPassed && (refusedBefore || (d.status.CurrentKey != nil && !d.Secret.Exists))
+// waitToRetry has a verdict until the wait after a failed attempt is over. A spec change sets that wait aside.
+func (f Facts) waitToRetry() result {
+	switch retry := f.status.Retry; {
+	case retry == nil || retry.Generation != f.Object.Generation:
+	case !f.hasReached(retry.Time.Time):
+		return waiting(retry.Time.Time, retry.Reason, "%s", retry.Message)
+	case f.retriesAfterSweep() && !f.hasReached(f.settleEnd()):
+		return waiting(f.settleEnd(), retry.Reason, "%s", retry.Message)
+	case f.retriesAfterSweep() && len(f.orphans()) > 0:
+		return result{verdict: f.deleteKey(f.orphans()[0], time.Time{}).verdict}.
+			then(waiting(time.Time{}, retry.Reason, "%s", retry.Message))
+	}
+	return result{}
 }
 
-// killSwitchRuledOut reports whether a list, begun after the need arose, has accounted for the current key.
-func (d *decision) killSwitchRuledOut() bool {
-	if !d.hasListSinceNeed() {
-		return false
-	}
-	current := d.status.CurrentKey
-	if current == nil || current.Revoked || !d.isHere(current.CoderAIGatewayKeyIdentity) {
-		return true
-	}
-	_, listed := d.find(current.ID)
-	if !listed {
-		d.awaitList(FreshList)
-	}
-	return listed
+func (f Facts) retriesAfterSweep() bool {
+	retry := f.status.Retry
+	return retry != nil && retry.Generation == f.Object.Generation && retry.Refusals == 0 &&
+		f.status.ConsecutiveIssueFailures >= sweepAfterFailures
 }
 
-// mark puts the marker in status. Storing it uses up the serial, and fails if anything has changed since we looked.
-func (d *decision) mark(cause v1alpha1.IssueCause) {
-	s := d.status
-	s.PendingKey = &v1alpha1.CoderAIGatewayKeyPending{
-		Serial: s.NextSerial, Name: d.owner.Name(s.NextSerial), CreateAttemptTime: stampUp(d.Now),
-		Trigger: cmp.Or(d.spec.Rotation.Trigger, s.LastHandledTrigger), Cause: cause,
+// createStep stores the finalizer first. Invariant (P2): no key is requested for an object that could vanish.
+func (f Facts) createStep(cause v1alpha1.IssueCause) Step {
+	if !f.hasFinalizer() {
+		return Step{Action: AddFinalizer}
+	}
+	step := Step{Action: Create, Urgent: f.replacesAtOnce()}
+	if step.NewList = cause != v1alpha1.CauseFirstKey && !step.Urgent; f.retriesAfterSweep() && !step.Urgent {
+		step.ListSince = f.settleEnd()
+	}
+	// A refused write wastes a key. A vanished Secret is often the first sign that its namespace is being deleted.
+	retry := f.status.Retry
+	step.DryRun = (f.status.CurrentKey != nil && !f.Secret.Exists) ||
+		(retry != nil && (retry.Reason == v1alpha1.ReasonSecretWriteRejected || retry.Reason == v1alpha1.ReasonIssueFailing))
+	return step
+}
+
+// marked returns the status with the marker. Invariant (P2): it is stored before the create is sent.
+func (f Facts) marked() *status {
+	s, cause := f.status.DeepCopy(), f.cause()
+	s.PendingKey = &marker{
+		Serial: s.NextSerial, Name: f.owner().Name(s.NextSerial), CreateAttemptTime: *stampUp(f.Now),
+		Trigger: cmp.Or(f.spec().Rotation.Trigger, s.LastHandledTrigger), Cause: cause,
 	}
 	s.NextSerial++
-	s.LastCreateAttemptTime = new(stampUp(d.Now))
-	s.DeploymentID, s.URL = d.list.DeploymentID, d.list.URL
-	d.noteHandover(cause)
-	d.protectHeldKey()
+	s.LastCreateAttemptTime, s.DeploymentID, s.URL = stampUp(f.Now), f.list().DeploymentID, f.list().URL
+	if foreign := f.Secret.Foreign; foreign.ID != "" || cause == v1alpha1.CauseHandover {
+		if s.HandedOverKey == nil || s.HandedOverKey.ID != foreign.ID {
+			s.HandedOverKey = &foreign
+		}
+	}
+	// Invariant (P1): an older key of ours that someone put in the Secret gets a full grace period. It is replaced
+	// within IssueTimeout, and by then we may have crashed and forgotten it.
+	if held := f.Secret.Key; held != nil && (s.CurrentKey == nil || s.CurrentKey.ID != held.ID) &&
+		(f.isListed(held.ID) || f.isNamed(held.ID)) {
+		key := retiring{CoderAIGatewayKeyIdentity: held.CoderAIGatewayKeyIdentity, ReplacedAt: *stampUp(f.Now.Add(IssueTimeout))}
+		if i := slices.IndexFunc(s.RetiringKeys, func(other retiring) bool { return other.ID == held.ID }); i >= 0 {
+			key.DeploymentID, key.Use = s.RetiringKeys[i].DeploymentID, s.RetiringKeys[i].Use
+			s.RetiringKeys[i] = key
+		} else {
+			key.DeploymentID = s.DeploymentID
+			s.RetiringKeys = append(s.RetiringKeys, key)
+		}
+	}
+	return s
 }
 
-func (d *decision) noteHandover(cause v1alpha1.IssueCause) {
-	foreign := d.Secret.Foreign
-	if foreign.Name == "" && cause != v1alpha1.CauseHandover {
-		return
+// showSchedule keeps nextRotationTime.
+func showSchedule(f Facts) (r result) {
+	next, _ := schedule.Next(f.spec().Rotation, f.status, f.Now) // A bad window has no rotation, and issue reports it.
+	if !next.Start.Equal(timeOf(f.status.NextRotationTime)) {
+		if r.edit(f).NextRotationTime = nil; !next.Start.IsZero() {
+			r.status.NextRotationTime = stamp(next.Start)
+		}
 	}
-	if foreign.Name != "" && (d.status.HandedOverKey == nil || *d.status.HandedOverKey != foreign) {
-		d.warn(EventKeyHandedOver, "Secret %s held key %q (ID %s), which is not the operator's. Delete it in Coder once nothing uses it.",
-			d.spec.SecretName, foreign.Name, foreign.ID)
+	if !f.hasReached(next.Until) {
+		r.wake = next.Until
 	}
-	d.status.HandedOverKey = &foreign
+	return r
 }
 
-// protectHeldKey gives a full grace period to a key of ours, other than the current one, that someone put in the Secret.
-// It is replaced within IssueTimeout, and by then we may have crashed and forgotten it.
-func (d *decision) protectHeldKey() {
-	held := d.Secret.Key
-	if held == nil || (d.status.CurrentKey != nil && d.status.CurrentKey.ID == held.ID) {
-		return
-	}
-	if listed, ok := d.find(held.ID); ok && !d.isNamed(held.ID) {
-		d.startRetiring(d.identityOf(listed))
-	}
-	if i := slices.IndexFunc(d.status.RetiringKeys, func(key v1alpha1.CoderAIGatewayKeyRetiring) bool { return key.ID == held.ID }); i >= 0 {
-		d.status.RetiringKeys[i].ReplacedAt, d.status.RetiringKeys[i].Warned = stampUp(d.Now.Add(IssueTimeout)), false
-	}
+func (f Facts) isTriggered() bool { return isTriggered(f.spec(), f.status) }
+
+func (f Facts) hasDrifted() bool { return !f.holdsCurrent() && !f.valueIsUndecided() }
+
+// valueIsUndecided is true if the Secret has lost its digest and no list has shown the current key yet.
+func (f Facts) valueIsUndecided() bool {
+	return f.Secret.Unverifiable && !f.isListed(f.status.CurrentKey.ID)
+}
+
+// conflictEnd is when drift may be repaired again. Sooner, we would only be fighting another writer.
+func (f Facts) conflictEnd() time.Time {
+	return timeOf(f.status.LastDriftReissueTime).Add(f.spec().Rotation.GracePeriod())
 }

@@ -1,84 +1,58 @@
 package lifecycle
 
 import (
+	"cmp"
+	"fmt"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/internal/connection"
+	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/consumers"
 	"coder-key-operator/internal/keylist"
 	"coder-key-operator/internal/record"
+	"coder-key-operator/internal/timing"
 )
 
-// Plan is the outcome of a decision. The controller stores the status if told to, takes the step, and decides again.
+// Plan is the outcome of a decision. The controller stores the status or takes the step, and decides again.
 type Plan struct {
 	Status v1alpha1.CoderAIGatewayKeyStatus
-	// Store is true if Status must be stored before Step is taken.
-	Store bool
 	// Events describe the change of status, and are sent once it is stored.
 	Events []Event
 	Step   Step
-
-	// The rest says how to wait, once there is no step.
-
+	// Order is the roll that should be under way, or nil.
+	Order *consumers.Order
 	// Wake is the next deadline, or zero.
 	Wake time.Time
-	List ListWait
-	// Brief is true if the object waits only a moment, for a list or a turn, which is not worth a write.
-	Brief bool
 }
-
-// Writes reports whether the plan changes the object or its Secret.
-func (p Plan) Writes() bool {
-	return p.Store || p.Step.Action == AddFinalizer || p.Step.Action == Tidy || p.Step.Action == Fence
-}
-
-// ListWait says whether the object waits for a key list.
-type ListWait int
-
-// The ways to wait for a list, in order of urgency.
-const (
-	// NoList: the object is woken only if its keys change.
-	NoList ListWait = iota
-	// NextList: it is woken by the next list, whatever that shows.
-	NextList
-	// FreshList: it wants a list to begin now.
-	FreshList
-)
 
 // Action is a kind of step.
-type Action int
+type Action string
 
-// The actions.
+// The actions. The zero value is none.
 const (
-	None Action = iota
-	ReadSecret
-	ReadBoth
-	TakeTurn
-	// NoteNeed notes the moment after which a list must begin.
-	NoteNeed
-	DryRun
-	AddFinalizer
-	RemoveFinalizer
-	// Restart comes before the new key is stored as current, so the grace period starts after it.
-	Restart
-	// Create creates the pending key and writes it to the Secret.
-	Create
-	Delete
-	Tidy
-	Fence
-	Record
+	Create       Action = "create" // the pending key, and write it to the Secret
+	Delete       Action = "delete"
+	Tidy         Action = "tidy"  // the Secret's metadata
+	Fence        Action = "fence" // off earlier attempts' writes of the Secret
+	Record       Action = "record"
+	AddFinalizer Action = "add the finalizer"
+	LetGo        Action = "let go" // by removing the finalizer
 )
-
-// followsStatus reports whether what led to an action must be stored before it. The others save that write.
-func (a Action) followsStatus() bool {
-	return a == Create || a == Delete || a == Tidy || a == Fence || a == Record
-}
 
 // Step is one thing for the controller to do.
 type Step struct {
 	Action Action
-	// Lane is for TakeTurn and Create.
-	Lane connection.Lane
+	// NewList is true if the step must rest on a list begun after the need for it arose.
+	// ListSince, if set, means that it must rest on a recent list, begun at that time or later.
+	NewList   bool
+	ListSince time.Time
+
+	// Marked is for Create: Plan.Status with the marker. Storing it uses up the serial.
+	Marked *v1alpha1.CoderAIGatewayKeyStatus
+	// Urgent is true for the create that replaces a stolen key, and DryRun if the Secret write must be tried first.
+	Urgent, DryRun bool
 	// Key is for Delete. Orphan is true if status does not name it, and so will not show that it has gone.
 	Key    keylist.Key
 	Orphan bool
@@ -86,25 +60,83 @@ type Step struct {
 	Record *record.Record
 }
 
-// Event becomes a Kubernetes Event.
+// Event becomes a Kubernetes Event and a log line. A stall is also an Event, under its condition's reason.
 type Event struct {
-	Warning bool
-	Reason  string
-	Message string
+	Warning         bool
+	Reason, Message string
+	// Key is the name of the key concerned, and Cause says why it was issued or how it ended.
+	Key, Cause string
 }
 
-// Reasons of Events. A stall is also an Event, under its condition's reason.
+// Reasons of Events.
 const (
-	EventKeyIssued          = "KeyIssued"
-	EventKeyRetired         = "KeyRetired"
-	EventKeyRevoked         = "KeyRevoked"
-	EventKeyHandedOver      = "KeyHandedOver"
-	EventOrphanDeleted      = "OrphanDeleted"
-	EventIssueFailed        = "IssueFailed"
-	EventKillSwitchLifted   = "KillSwitchLifted"
-	EventConsumersRestarted = "ConsumersRestarted"
-	EventRestartRefused     = "RestartRefused"
-	EventOldKeyInUse        = "OldKeyInUse"
-	EventDeploymentAccepted = "DeploymentAccepted"
-	EventCleanupRecorded    = "CleanupRecorded"
+	EventKeyIssued           = "KeyIssued"
+	EventKeyRetired          = "KeyRetired"
+	EventKeyRevoked          = "KeyRevoked"
+	EventKeyDeletedInUse     = "KeyDeletedInUse"
+	EventKeyHandedOver       = "KeyHandedOver"
+	EventKeyNotInherited     = "KeyNotInherited"
+	EventOrphanDeleted       = "OrphanDeleted"
+	EventIssueFailed         = "IssueFailed"
+	EventKillSwitchLifted    = "KillSwitchLifted"
+	EventConsumersRestarted  = "ConsumersRestarted"
+	EventConsumerInterrupted = "ConsumerInterrupted"
+	EventRestartRefused      = "RestartRefused"
+	EventOldKeyInUse         = "OldKeyInUse"
+	EventDeadlineMoved       = "DeadlineMoved"
+	EventDeploymentAccepted  = "DeploymentAccepted"
+	EventCleanupRecorded     = "CleanupRecorded"
 )
+
+// result is what one rule returns. Its zero value says that there is nothing to do.
+type result struct {
+	// status is nil unless the rule has changed it.
+	status  *status
+	step    Step
+	order   *consumers.Order
+	verdict condition.Verdict
+	events  []Event
+	wake    time.Time
+}
+
+// then adds a later result. The earlier step wins, the graver verdict, and the sooner alarm.
+func (r result) then(later result) result {
+	if r.step.Action == "" {
+		r.step = later.step
+	}
+	r.status, r.order = cmp.Or(later.status, r.status), cmp.Or(r.order, later.order)
+	r.verdict, r.wake = r.verdict.Or(later.verdict), timing.Earliest(r.wake, later.wake)
+	r.events = append(r.events, later.events...)
+	return r
+}
+
+// edit returns the result's own copy of the status.
+func (r *result) edit(f Facts) *status {
+	if r.status == nil {
+		r.status = f.status.DeepCopy()
+	}
+	return r.status
+}
+
+func (r *result) say(reason v1alpha1.Reason, format string, args ...any) {
+	r.verdict = r.verdict.Or(condition.New(reason, format, args...))
+}
+
+func (r *result) inform(reason, key, format string, args ...any) {
+	r.events = append(r.events, Event{Reason: reason, Key: key, Message: fmt.Sprintf(format, args...)})
+}
+
+func (r *result) warn(reason, key, format string, args ...any) {
+	r.events = append(r.events, Event{Warning: true, Reason: reason, Key: key, Message: fmt.Sprintf(format, args...)})
+}
+
+// waiting is the result of a rule that has to wait, until a time if that is not zero.
+func waiting(until time.Time, reason v1alpha1.Reason, format string, args ...any) result {
+	return result{wake: until, verdict: condition.New(reason, format, args...)}
+}
+
+// stamp is a time as status stores it, in whole seconds.
+func stamp(t time.Time) *metav1.Time { return new(metav1.NewTime(t.Truncate(time.Second))) }
+
+// stampUp is for a time from which a wait is counted, which rounding must not shorten.
+func stampUp(t time.Time) *metav1.Time { return stamp(t.Add(time.Second - 1)) }

@@ -1,100 +1,83 @@
 package lifecycle
 
 import (
+	"time"
+
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
-	"coder-key-operator/internal/connection"
-	"coder-key-operator/internal/keylist"
 )
 
-// retire deletes each replaced key after its grace period, as soon as it is unused, and at the latest at its deadline.
-func (d *decision) retire() {
-	for i, key := range d.status.RetiringKeys {
-		graceEnd := d.spec.Rotation.GraceEnd(key)
+// retire deletes each replaced key after its grace period: as soon as it is unused, and at its deadline even in use.
+// Invariant (P1): it never deletes the key that the Secret holds, and nothing under suspend.
+func retire(f Facts) (r result) {
+	for i, key := range f.status.RetiringKeys {
+		graceEnd, deadline := f.spec().Rotation.GraceEnd(key), f.spec().Rotation.Deadline(key)
+		listed, isListed := find(f.listed(), key.ID)
 		switch {
-		case d.spec.Suspend || d.holds(key.ID):
-		case !d.reached(graceEnd):
-			d.report(v1alpha1.ReasonWaitingForGracePeriod, "Replaced key %s stays valid until %s at least. No action is needed.", key.Name, condition.Time(graceEnd))
-		case d.isHere(key.CoderAIGatewayKeyIdentity):
-			d.retireAfterGrace(&d.status.RetiringKeys[i])
+		case f.spec().Suspend || f.holds(key.ID):
+			continue
+		case !f.hasReached(graceEnd):
+			r = r.then(waiting(graceEnd, v1alpha1.ReasonWaitingForGracePeriod,
+				"Replaced key %s stays valid until %s at least. No action is needed.", key.Name, condition.Time(graceEnd)))
+			continue
+		case !f.isHere(key.CoderAIGatewayKeyIdentity):
+			continue // leaveFormerDeployments has it.
+		case !f.coderWorks() || !isListed:
+			r = r.then(result{verdict: f.coderProblem()})
+		case listed.IsUnused():
+			r = r.then(f.deleteKey(listed, graceEnd))
+		case f.isAheadOfStatus(key) && !f.holdsWorkingKey():
+			// Invariant (P1): after a restore of the cluster it may be the only key that works.
+			r.say(v1alpha1.ReasonWaitingForConsumers, "Key %s is in use, and stays until the Secret has a new key.", key.Name)
+		case !f.hasReached(deadline):
+			if r = r.then(result{wake: deadline}); listed.IsUsedSince(graceEnd) && !key.Warned {
+				r.edit(f).RetiringKeys[i].Warned = true
+				r.warn(EventOldKeyInUse, key.Name, "Replaced key %s is still in use after its grace period. It is deleted "+
+					"at %s, and gateways that still use it then exit.", key.Name, condition.Time(deadline))
+			}
+		case !f.hasReached(f.rollPatienceEnd()):
+			r = r.then(result{wake: f.rollPatienceEnd()})
+		default:
+			r = r.then(f.deleteKey(listed, deadline))
+		}
+		r.say(v1alpha1.ReasonWaitingForConsumers, "Replaced key %s may still be in use. It is deleted once it is not, and "+
+			"at %s at the latest. Restart any gateway that still has it.", key.Name, condition.Time(deadline))
+	}
+	return r
+}
+
+// replaced gives a key a full grace period from now.
+func (f Facts) replaced(key identity, use v1alpha1.KeyUse) retiring {
+	return retiring{CoderAIGatewayKeyIdentity: key, ReplacedAt: *stampUp(f.Now), Use: use}
+}
+
+// noteSuspension gives each retiring key a grace period from the end of a suspension.
+// It also ends the stall after a mismatched answer, which any spec change does.
+func noteSuspension(f Facts) (r result) {
+	if mismatch := f.status.AnswerMismatchGeneration; mismatch != 0 && mismatch != f.Object.Generation {
+		r.edit(f).AnswerMismatchGeneration = 0
+	}
+	// Format 1 showed a suspension only in its reason.
+	wasSuspended := f.status.SuspendedAt != nil || condition.Of(f.status.Conditions).Reason == v1alpha1.ReasonSuspended
+	switch {
+	case f.spec().Suspend && f.status.SuspendedAt == nil:
+		r.edit(f).SuspendedAt = stamp(f.Now)
+	case !f.spec().Suspend && wasSuspended:
+		r.edit(f).SuspendedAt = nil
+		for i, before := range f.status.RetiringKeys {
+			r.status.RetiringKeys[i].ResumedAt = stampUp(f.Now)
+			r = r.then(f.deadlineMoved(before, r.status.RetiringKeys[i], "the object has only now been resumed"))
 		}
 	}
+	return r
 }
 
-func (d *decision) retireAfterGrace(key *v1alpha1.CoderAIGatewayKeyRetiring) {
-	graceEnd, deadline := d.spec.Rotation.GraceEnd(*key), d.spec.Rotation.Deadline(*key)
-	if d.hasListSince(graceEnd) {
-		switch listed, ok := d.find(key.ID); {
-		case !ok:
-		case listed.IsUnused() || d.reached(deadline):
-			d.delete(listed)
-		case listed.IsUsedSince(graceEnd) && !key.Warned:
-			key.Warned = true
-			d.warn(EventOldKeyInUse, "Replaced key %s is still in use after its grace period. It is deleted at %s, and gateways that still use it then exit.",
-				key.Name, condition.Time(deadline))
-		}
-		d.awaitList(NextList)
+// deadlineMoved warns of a later deadline, unless it is later only by the moment that a roll takes.
+func (f Facts) deadlineMoved(before, after retiring, why string) (r result) {
+	deadline := f.spec().Rotation.Deadline(after)
+	if deadline.Sub(f.spec().Rotation.Deadline(before)) > time.Minute {
+		r.warn(EventDeadlineMoved, after.Name, "Replaced key %s stays valid until %s if it is in use, because %s.",
+			after.Name, condition.Time(deadline), why)
 	}
-	d.report(v1alpha1.ReasonWaitingForConsumers,
-		"Replaced key %s may still be in use. It is deleted once it is not, and at %s at the latest. Restart any gateway that still has it.",
-		key.Name, condition.Time(deadline))
-}
-
-// revokeReplaced deletes, with no grace, every key below revokeBelowSerial but the current one.
-func (d *decision) revokeReplaced() {
-	current := d.status.CurrentKey
-	for _, key := range d.listed {
-		if d.isRevoked(key.Serial) && (current == nil || key.ID != current.ID) {
-			d.revoke(key)
-		}
-	}
-	for _, key := range d.status.RetiringKeys {
-		if _, listed := d.find(key.ID); !listed && d.isRevoked(key.Serial) && d.isHere(key.CoderAIGatewayKeyIdentity) {
-			d.revokeOnceListed()
-		}
-	}
-}
-
-// revokeCurrent deletes a stolen current key unless its replacement is on its way this very moment.
-func (d *decision) revokeCurrent() {
-	current := d.status.CurrentKey
-	if !d.currentIsStolen() || current.Revoked || d.replacing || !d.isHere(current.CoderAIGatewayKeyIdentity) {
-		return
-	}
-	if key, listed := d.find(current.ID); listed {
-		d.revoke(key)
-	} else {
-		d.revokeOnceListed()
-	}
-}
-
-// revoke tries even while lists fail: deletes have a rate limit of their own.
-func (d *decision) revoke(key keylist.Key) {
-	d.delete(key)
-	d.report(v1alpha1.ReasonDeletingKeys, "Deleting the keys below serial %d. No action is needed.", d.status.RevokedBelowSerial)
-}
-
-// revokeOnceListed waits for a list, because only Coder's list proves that an ID is that of a key with our name.
-func (d *decision) revokeOnceListed() {
-	d.needsCoder = true
-	if d.coderWorks() {
-		d.awaitList(FreshList)
-	}
-}
-
-func (d *decision) delete(key keylist.Key) {
-	if d.mayDelete(key) && d.hasTurn(connection.Urgent) {
-		d.doLive(Step{Action: Delete, Key: key, Orphan: !d.isNamed(key.ID)})
-	}
-}
-
-// mayDelete is false while a failed delete waits for its next try. Each key waits alone, so none holds up another.
-func (d *decision) mayDelete(key keylist.Key) bool {
-	d.needsCoder = true
-	last := d.Memory.Deletes[key.ID]
-	if !last.Problem.Exists() {
-		return true
-	}
-	d.report(last.Problem.Reason, "Key %s could not be deleted yet. %s", key.Name, last.Problem.Message)
-	return d.reached(last.RetryAt)
+	return r
 }

@@ -1,68 +1,98 @@
 package lifecycle
 
 import (
+	"slices"
+
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/keylist"
+	"coder-key-operator/internal/keyname"
 )
 
-// The rules that the CLI and the metrics ask for. They go by the object alone, so they also hold while no operator runs.
+// The rules that others ask for. They go by the object alone, so they also hold while no operator runs.
 
 // maxSerialJump is how far a revocation may move nextSerial, so that no value of it uses the serials up.
 const maxSerialJump = 1_000_000
 
+type spec = v1alpha1.CoderAIGatewayKeySpec
+
 // RevokedBelow is the serial below which every key of the object is revoked.
 func RevokedBelow(object *v1alpha1.CoderAIGatewayKey) int64 {
-	asked, status := object.Spec.Rotation.RevokeBelowSerial, &object.Status
-	switch {
-	case asked == status.LastHandledRevocation:
-		return status.RevokedBelowSerial
-	case asked-maxSerialJump > status.NextSerial:
-		return max(status.RevokedBelowSerial, status.NextSerial)
+	return revokedBelow(&object.Spec, &object.Status)
+}
+
+func revokedBelow(spec *spec, s *status) int64 {
+	switch asked := spec.Rotation.RevokeBelowSerial; {
+	case asked-maxSerialJump <= s.NextSerial:
+		return max(s.RevokedBelowSerial, asked)
+	case asked != s.LastHandledRevocation:
+		return max(s.RevokedBelowSerial, s.NextSerial)
 	}
-	return max(status.RevokedBelowSerial, asked)
+	return s.RevokedBelowSerial
 }
 
 // LiveKeys are the keys that status takes to be valid: the current one, and then the retiring ones.
-func LiveKeys(status *v1alpha1.CoderAIGatewayKeyStatus) (keys []v1alpha1.CoderAIGatewayKeyIdentity) {
-	if current := status.CurrentKey; current != nil && !current.Revoked {
+func LiveKeys(s *v1alpha1.CoderAIGatewayKeyStatus) (keys []v1alpha1.CoderAIGatewayKeyIdentity) {
+	if current := s.CurrentKey; current != nil && !current.Revoked {
 		keys = append(keys, current.CoderAIGatewayKeyIdentity)
 	}
-	for _, key := range status.RetiringKeys {
+	for _, key := range s.RetiringKeys {
 		keys = append(keys, key.CoderAIGatewayKeyIdentity)
 	}
 	return keys
 }
 
-// IsRetained reports whether deleting the object leaves one of its live keys to the user.
-// HeldID is the ID of the key that the Secret holds, or "".
+// IsRetained reports whether deleting the object leaves one of its live keys to the user: under Retain, the current
+// one, and a replaced one that is back in the Secret. HeldID is the ID of the key that the Secret holds, or "".
 func IsRetained(object *v1alpha1.CoderAIGatewayKey, key v1alpha1.CoderAIGatewayKeyIdentity, heldID string) bool {
-	current := object.Status.CurrentKey
-	return object.Spec.DeletionPolicy == v1alpha1.DeletionPolicyRetain && key.Serial >= RevokedBelow(object) &&
-		(key.ID == heldID || (current != nil && key.ID == current.ID))
+	return isRetained(&object.Spec, &object.Status, key, heldID)
 }
 
-// IsRevoking reports whether a key is still valid that a person has ordered deleted, by a revocation or with its object.
+func isRetained(spec *spec, s *status, key identity, heldID string) bool {
+	return spec.DeletionPolicy == v1alpha1.DeletionPolicyRetain && key.Serial >= revokedBelow(spec, s) &&
+		(key.ID == heldID || (s.CurrentKey != nil && key.ID == s.CurrentKey.ID))
+}
+
+// CondemnedKeys are the live keys that a person has ordered deleted, by a revocation or with their object.
+func CondemnedKeys(object *v1alpha1.CoderAIGatewayKey) []v1alpha1.CoderAIGatewayKeyIdentity {
+	return slices.DeleteFunc(LiveKeys(&object.Status), func(key identity) bool {
+		_, ours := keyname.OwnerOf(object.UID).Serial(key.Name)
+		return !ours || (key.Serial >= RevokedBelow(object) && (object.DeletionTimestamp == nil || IsRetained(object, key, "")))
+	})
+}
+
+// IsCondemned reports whether a key that Coder lists for the object is to be deleted whatever the Secret holds.
+func IsCondemned(object *v1alpha1.CoderAIGatewayKey, key keylist.Key) bool {
+	return key.Serial < RevokedBelow(object) ||
+		(object.DeletionTimestamp != nil && object.Spec.DeletionPolicy != v1alpha1.DeletionPolicyRetain)
+}
+
+// IsRevoking reports whether a key is still valid that a person has ordered deleted.
 func IsRevoking(object *v1alpha1.CoderAIGatewayKey) bool {
-	for _, key := range LiveKeys(&object.Status) {
-		if key.Serial < RevokedBelow(object) || (object.DeletionTimestamp != nil && !IsRetained(object, key, "")) {
-			return true
-		}
-	}
-	return condition.Of(object.Status.Conditions).Reason == v1alpha1.ReasonRevocationPending
+	return len(CondemnedKeys(object)) > 0 || condition.Of(object.Status.Conditions).Reason == v1alpha1.ReasonRevocationPending
 }
 
 // IsTriggered reports whether the spec has a trigger that no key has served.
 func IsTriggered(object *v1alpha1.CoderAIGatewayKey) bool {
-	trigger := object.Spec.Rotation.Trigger
-	return trigger != "" && trigger != object.Status.LastHandledTrigger
+	return isTriggered(&object.Spec, &object.Status)
+}
+
+func isTriggered(spec *spec, s *status) bool {
+	return spec.Rotation.Trigger != "" && spec.Rotation.Trigger != s.LastHandledTrigger
+}
+
+// StopsCreates reports whether a triggered key waits for a person under this reason.
+func StopsCreates(reason v1alpha1.Reason) bool {
+	return reason != "" && reason.Condition() == v1alpha1.ConditionStalled &&
+		reason != v1alpha1.ReasonInvalidWindow && reason != v1alpha1.ReasonRolloutStuck
 }
 
 // IsInFormerDeployment reports whether a key lies in a Coder that the object has left, and so is out of its reach.
-func IsInFormerDeployment(status *v1alpha1.CoderAIGatewayKeyStatus, key v1alpha1.CoderAIGatewayKeyIdentity) bool {
-	for _, former := range status.FormerDeployments {
-		if key.DeploymentID == former.DeploymentID && (former.DeploymentID != status.DeploymentID || key.Serial < former.BelowSerial) {
-			return true
-		}
-	}
-	return false
+func IsInFormerDeployment(s *v1alpha1.CoderAIGatewayKeyStatus, key v1alpha1.CoderAIGatewayKeyIdentity) bool {
+	return slices.ContainsFunc(s.FormerDeployments, func(former formerDeployment) bool { return isIn(s, former, key) })
+}
+
+// isIn reports whether a key was created in a former deployment. After a move to a copy of it, only the serial tells.
+func isIn(s *status, former formerDeployment, key identity) bool {
+	return key.DeploymentID == former.DeploymentID && (former.DeploymentID != s.DeploymentID || key.Serial < former.BelowSerial)
 }

@@ -1,71 +1,84 @@
 package lifecycle
 
 import (
+	"slices"
 	"time"
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
-	"coder-key-operator/internal/connection"
+	"coder-key-operator/internal/keylist"
 )
 
-// sweep deals with the keys of ours that neither status nor the Secret names.
-func (d *decision) sweep() {
-	for _, key := range d.listed {
-		switch {
-		case d.isNamed(key.ID) || d.holds(key.ID) || d.isRevoked(key.Serial):
-		case !key.EverUsed:
-			d.orphans = append(d.orphans, key)
-		case d.secretIsLive():
-			d.startRetiring(d.identityOf(key)) // A gateway may depend on it.
+// sweep deals with the keys of ours that neither status nor the Secret names. One that a gateway has used retires like
+// a replaced key. The others are orphans, and are deleted after the settle window and a fence.
+func sweep(f Facts) (r result) {
+	for _, key := range f.strays() {
+		if _, deletedBefore := f.Coder.Deletes[key.ID]; key.EverUsed && deletedBefore {
+			r = r.then(f.deleteKey(key, time.Time{})) // We have retired it, and a list that lags still shows it.
+		} else if key.EverUsed {
+			stray := identity{Serial: key.Serial, ID: key.ID, Name: key.Name, DeploymentID: f.status.DeploymentID}
+			r.edit(f).RetiringKeys = append(r.edit(f).RetiringKeys, f.replaced(stray, key.Use()))
 		}
 	}
-	if d.status.KillSwitchGeneration != 0 && d.attemptMayBePaused() {
-		d.isFenced()
-	}
-	if len(d.orphans) == 0 {
-		return
+	// Invariant (P4): a leader that was paused in an attempt puts no key in the Secret under the kill switch.
+	if f.status.KillSwitchGeneration != 0 && f.status.ConsecutiveIssueFailures > 0 && f.createMayStillLand() {
+		r = r.then(f.fence(time.Time{}))
 	}
 
-	d.report(v1alpha1.ReasonDeletingOrphans, "Keys that never reached the Secret are deleted from %s on. No action is needed.", condition.Time(d.settleEnd()))
-	if !d.reached(d.settleEnd()) {
-		return
+	orphans := f.orphans()
+	if len(orphans) == 0 {
+		return r
 	}
-	if !d.hasListSince(d.settleEnd()) {
-		d.sweeping = d.coderWorks()
-		return
+	r.say(v1alpha1.ReasonDeletingOrphans, "Keys that never reached the Secret are deleted from %s on. No action is needed.",
+		condition.Time(f.settleEnd()))
+	switch {
+	case !f.hasReached(f.settleEnd()):
+		return r.then(result{wake: f.settleEnd()})
+	case !f.coderWorks():
+		return r.then(result{verdict: f.coderProblem()})
 	}
-	d.status.SweptBelowSerial = d.status.NextSerial
-	for _, orphan := range d.orphans {
-		if d.mayDelete(orphan) {
-			d.sweeping = true
-			if d.hasTurn(connection.Urgent) && d.isFenced() {
-				d.doLive(Step{Action: Delete, Key: orphan, Orphan: true})
-			}
+	r.edit(f).SweptBelowSerial = f.status.NextSerial
+	if !f.isFenced() {
+		return r.then(f.fence(f.settleEnd()))
+	}
+	for _, orphan := range orphans {
+		r = r.then(f.deleteKey(orphan, f.settleEnd()))
+	}
+	return r
+}
+
+// strays are the listed keys that status does not name, the Secret does not hold, and nobody has revoked.
+func (f Facts) strays() (keys []keylist.Key) {
+	for _, key := range f.listed() {
+		if !f.isNamed(key.ID) && !f.holds(key.ID) && !f.isStolen(key.Serial) {
+			keys = append(keys, key)
 		}
 	}
+	return keys
 }
 
-func (d *decision) settleEnd() time.Time {
-	if d.status.LastCreateAttemptTime == nil {
-		return time.Time{}
-	}
-	return d.status.LastCreateAttemptTime.Add(SettleWindow)
+func (f Facts) orphans() []keylist.Key {
+	return slices.DeleteFunc(f.strays(), func(key keylist.Key) bool { return key.EverUsed })
 }
 
-// attemptMayBePaused reports whether the latest attempt ended without our knowing how.
-func (d *decision) attemptMayBePaused() bool {
-	return d.status.ConsecutiveIssueFailures > 0 && d.createMayStillLand()
+func (f Facts) settleEnd() time.Time { return timeOf(f.status.LastCreateAttemptTime).Add(SettleWindow) }
+
+// sweepIsOverdue is true if attempts keep restarting the settle window, and the sweep could go ahead without them.
+func (f Facts) sweepIsOverdue() bool {
+	return slices.ContainsFunc(f.orphans(), func(orphan keylist.Key) bool {
+		return f.status.NextSerial-orphan.Serial > maxAttemptsPastOrphan &&
+			(!f.hasReached(f.settleEnd()) || f.deleteKey(orphan, time.Time{}).step.Action == Delete)
+	})
 }
 
-// isFenced reports whether no earlier attempt can still write its key to the Secret, and otherwise has the Secret
-// written. A paused leader's write is conditional on the version it saw, or on there being no Secret, so any write
-// of ours defeats it. Where we may not write, it may not either.
-func (d *decision) isFenced() bool {
-	if !d.mayWriteSecret() || d.Secret.Fence >= d.status.NextSerial {
-		return true
+// isFenced reports whether no earlier attempt can still write its key to the Secret.
+// Invariant (P1): a paused leader's write is conditional on the version that it saw, or on there being no Secret, so
+// any write of ours defeats it. Where we may not write, it may not either.
+func (f Facts) isFenced() bool { return !f.isWritable() || f.Secret.Fence >= f.status.NextSerial }
+
+func (f Facts) fence(listSince time.Time) (r result) {
+	if !f.isFenced() && f.mayWriteMetadata() {
+		r.step = Step{Action: Fence, ListSince: listSince}
 	}
-	if d.worthWriting() {
-		d.doLive(Step{Action: Fence})
-	}
-	return false
+	return r
 }

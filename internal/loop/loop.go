@@ -16,6 +16,7 @@ type Name string
 // The operator's loops.
 const (
 	GatewayKeys    Name = "gatewaykey"
+	Backstop       Name = "backstop"
 	ControlPlanes  Name = "controlplane"
 	KeyLists       Name = "keylist"
 	CleanupRecords Name = "cleanup"

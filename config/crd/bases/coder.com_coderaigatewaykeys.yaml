@@ -478,6 +478,10 @@ spec:
                   HandedOverKey is the key that the Secret held when a person handed it to this object.
                   The operator deletes it only if it is also among inheritedKeys.
                 properties:
+                  deploymentID:
+                    description: DeploymentID identifies the Coder deployment that
+                      has the key.
+                    type: string
                   id:
                     description: ID is Coder's ID for the key, not the key.
                     type: string

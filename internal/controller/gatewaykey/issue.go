@@ -10,14 +10,13 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/coder"
-	"coder-key-operator/internal/connection"
 	"coder-key-operator/internal/controller"
 	"coder-key-operator/internal/keysecret"
 	"coder-key-operator/internal/lifecycle"
 )
 
 const (
-	// urgentCreateTimeout bounds how long a stolen key outlives the attempt to replace it.
+	// urgentCreateTimeout bounds how long status is silent on a revocation while Coder hangs on the create.
 	urgentCreateTimeout = 5 * time.Second
 	maxSecretWrites     = 5
 )
@@ -27,49 +26,51 @@ var (
 	errSuperseded = errors.New("the Secret or the object changed during the attempt")
 )
 
-// issue takes steps 3 and 4 of the protocol. What a crash after each step leaves behind:
+// issue takes steps 2 to 4 of the protocol. What a crash after each step leaves behind:
 //
-//  1. Read the Secret live.                 Nothing.
-//  2. Store the finalizer and the marker.   A marker, which counts as an uncertain create.
-//  3. Create the key in Coder.              The same, and a key that its name shows to be an orphan.
-//  4. Write the Secret as step 1 saw it.    A Secret with a newer key than status, which is adopted.
-//  5. Adopt the key, and clear the marker.  That is the next decision, as it would be after a crash.
-func (p *pass) issue(ctx context.Context, lane connection.Lane) {
+//  1. Store the finalizer, read the Secret.  Nothing.
+//  2. Store the marker.                      A marker, which counts as an uncertain create.
+//  3. Create the key in Coder.               The same, and a key that its name shows to be an orphan.
+//  4. Write the Secret as step 1 saw it.     A Secret with a newer key than status.
+//  5. Make that key the current one.         That is the next decision, as it would be after a crash.
+func (p *pass) issue(ctx context.Context, plan lifecycle.Plan) error {
+	deadline := p.facts.Now.Add(lifecycle.IssueTimeout)
+	if err := p.store(ctx, *plan.Step.Marked, plan.Events); err != nil {
+		return err
+	}
 	marker := *p.object.Status.PendingKey
-	deadline := p.world.Now.Add(lifecycle.IssueTimeout)
 	attempt := &lifecycle.Attempt{Serial: marker.Serial}
-	p.memory.Attempt, p.done.DryRunPassed = attempt, false
+	p.memory.attempt, p.dryRunPassed = attempt, false
 
-	key, err := p.create(ctx, lane, marker.Name, deadline)
+	key, err := p.create(ctx, marker.Name, deadline, plan.Step.Urgent)
 	if err != nil {
 		p.describeFailedCreate(attempt, err)
-		p.expireReads()
-		return
+		return nil
 	}
-	if err := p.writeKey(ctx, marker, key, deadline); err != nil {
-		attempt.Outcome, attempt.Message = lifecycle.WriteFailed, "writing the Secret failed: "+err.Error()
-		if controller.Refused(err) {
-			attempt.Outcome, attempt.Message = lifecycle.WriteRefused, err.Error()
-		}
-		p.expireReads() // The write may have been applied all the same.
-		return
+	switch err := p.writeKey(ctx, marker, key, deadline); {
+	case controller.Refused(err):
+		attempt.Outcome, attempt.Message = lifecycle.WriteRefused, err.Error()
+	case err != nil:
+		attempt.Message = "writing the Secret failed: " + err.Error()
+	default: // This counts only if the Secret turns out not to hold the key, as when a webhook has rewritten it.
+		attempt.Message = "the Secret did not keep the value that was written"
 	}
-	// This counts only if the Secret turns out not to hold the key, as when a webhook has rewritten it.
-	attempt.Outcome, attempt.Message = lifecycle.WriteFailed, "the Secret did not keep the value that was written"
+	return nil
 }
 
-func (p *pass) create(ctx context.Context, lane connection.Lane, name string, deadline time.Time) (coder.CreatedKey, error) {
-	defer p.endTurns()
+func (p *pass) create(ctx context.Context, name string, deadline time.Time, urgent bool) (coder.CreatedKey, error) {
+	defer p.endTurn()
+	p.fresh = freshness{}
 	timeout := deadline.Sub(p.now())
 	if timeout <= 0 {
 		return coder.CreatedKey{}, &coder.Error{Kind: coder.Unreachable, Text: errTooLate.Error()}
 	}
-	if lane == connection.Urgent {
+	if urgent {
 		timeout = min(timeout, urgentCreateTimeout)
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return p.turns[lane].CreateKey(ctx, p.view.Client, name)
+	return p.turn.CreateKey(ctx, p.view.Client, name)
 }
 
 func (p *pass) describeFailedCreate(attempt *lifecycle.Attempt, err error) {
@@ -83,16 +84,17 @@ func (p *pass) describeFailedCreate(attempt *lifecycle.Attempt, err error) {
 		attempt.Message = "Coder already has a key of that name. The operator tries the next serial."
 	case failure.Certain():
 		verdict := p.explain(err)
-		attempt.Outcome, attempt.Reason, attempt.Message = lifecycle.Refused, verdict.Reason, "No key was created. "+verdict.Message
+		attempt.Outcome, attempt.Reason = lifecycle.Refused, verdict.Reason
+		attempt.Message = "No key was created. " + verdict.Message
 	}
 }
 
 // writeKey is step 4. If someone has only relabelled the Secret since step 1, it tries again and saves the key.
-func (p *pass) writeKey(ctx context.Context, marker v1alpha1.CoderAIGatewayKeyPending, key coder.CreatedKey, deadline time.Time) error {
-	held := lifecycle.HeldKey{
-		CoderAIGatewayKeyIdentity: v1alpha1.CoderAIGatewayKeyIdentity{ID: key.ID, Name: key.Name, DeploymentID: p.object.Status.DeploymentID},
-		Trigger:                   marker.Trigger,
-	}
+func (p *pass) writeKey(
+	ctx context.Context, marker v1alpha1.CoderAIGatewayKeyPending, key coder.CreatedKey, deadline time.Time,
+) error {
+	held := lifecycle.HeldKey{Trigger: marker.Trigger}
+	held.ID, held.Name, held.DeploymentID = key.ID, key.Name, p.object.Status.DeploymentID
 	seen := p.secret
 	for range maxSecretWrites {
 		if !p.now().Before(deadline) {
@@ -110,7 +112,8 @@ func (p *pass) writeKey(ctx context.Context, marker v1alpha1.CoderAIGatewayKeyPe
 			return err
 		}
 		pending := p.object.Status.PendingKey
-		if pending == nil || pending.Serial != marker.Serial || !sameValue(seen, p.secret) || !keysecret.Inspect(p.secret, p.object, keysecret.Listing{}).Owned {
+		if pending == nil || pending.Serial != marker.Serial || !sameValue(seen, p.secret) ||
+			!keysecret.Inspect(p.secret, p.object, keysecret.Listing{}).Owned {
 			break
 		}
 	}

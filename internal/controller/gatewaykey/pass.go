@@ -3,25 +3,31 @@ package gatewaykey
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/connection"
+	"coder-key-operator/internal/consumers"
 	"coder-key-operator/internal/controller"
 	"coder-key-operator/internal/keyname"
-	"coder-key-operator/internal/keysecret"
 	"coder-key-operator/internal/lifecycle"
 	"coder-key-operator/internal/loop"
-	"coder-key-operator/internal/redact"
+	"coder-key-operator/internal/record"
+	"coder-key-operator/internal/timing"
 )
 
-// maxSteps ends a pass that keeps finding work, so that other objects get the worker.
-const maxSteps = 100
+const (
+	// maxDecisions ends a pass that keeps finding work, so that other objects get the worker.
+	maxDecisions = 200
+	// A wait for a list or a turn is worth a write of status only if it lasts this long.
+	quietWait = 10 * time.Second
+	// A new key waits this long for its roll to be sent, so that one write of status can show both.
+	quietRoll = time.Second
+)
 
 // errGone ends a pass whose object no longer exists.
 var errGone = errors.New("the object is gone")
@@ -29,135 +35,146 @@ var errGone = errors.New("the object is gone")
 // pass is one reconcile of one object.
 type pass struct {
 	*reconciler
+	access
 	name   types.NamespacedName
 	memory *memory
 
 	object *v1alpha1.CoderAIGatewayKey
 	secret *corev1.Secret
-	access
+	fresh  freshness
+	turn   turn
 
-	// view and world are what the latest decision rested on.
+	// What has come of this pass's steps.
+	write        writeTrouble
+	dryRunPassed bool
+	queued       bool
+	records      []*record.Record
+
+	// view, part and facts are what the latest decision rested on.
 	view  connection.View
-	world lifecycle.World
-	done  lifecycle.Pass
-	turns [connection.Lanes]*connection.Turn
+	part  connection.Part
+	facts lifecycle.Facts
 }
+
+// outcome says whether a pass has ended, and if so when the next is due.
+type outcome struct {
+	ended bool
+	wake  time.Time
+}
+
+func endAt(times ...time.Time) outcome { return outcome{true, timing.Earliest(times...)} }
 
 // run decides and acts until nothing is left to do.
 func (p *pass) run(stopping context.Context) (time.Time, error) {
 	// Shutdown interrupts no call, and lets an attempt that has stored its marker finish.
 	ctx := context.WithoutCancel(stopping)
-	for range maxSteps {
-		if !p.observe() {
-			return time.Time{}, nil // The connection wakes us when it has settled.
-		}
-		plan := lifecycle.Decide(p.world)
-		if stopping.Err() != nil && (p.object.Status.PendingKey == nil || plan.Step.Action == lifecycle.Create) {
+	for range maxDecisions {
+		if stopping.Err() != nil && p.object.Status.PendingKey == nil {
 			return time.Time{}, nil
 		}
-		if !plan.Store && plan.Step.Action == lifecycle.None {
-			p.wait(plan)
-			return plan.Wake, nil
-		}
-		if p.object.Status.PendingKey == nil && plan.Writes() && !p.memory.brake.allows(p.object.Generation, p.world.Now) {
-			return p.world.Now.Add(writeInterval), nil
-		}
-
-		err := p.act(ctx, plan)
+		result, err := p.advance(ctx, stopping.Err() != nil)
 		if controller.Outdated(err) {
 			err = p.readBoth(ctx) // A write is never replayed: we decide again.
 		}
 		if errors.Is(err, errGone) {
 			return time.Time{}, nil
 		}
-		if err != nil {
-			return time.Time{}, err
+		if err != nil || result.ended {
+			return result.wake, err
 		}
 	}
 	return p.now().Add(time.Second), nil
 }
 
-func (p *pass) readCache(ctx context.Context) error {
-	var err error
-	if p.access, err = p.accessOf(ctx, p.object); err != nil {
-		return err
+// advance makes one decision, and does the one thing that comes next.
+func (p *pass) advance(ctx context.Context, stopping bool) (outcome, error) {
+	if known, err := p.observe(ctx); !known {
+		return endAt(), err // The connection wakes us. Until then, what status says is the best that is known.
 	}
-	if p.connection != nil {
-		p.connection.Follow(p.name, connection.Interest{Owner: p.owner()})
+	if !p.fresh.secretEver && !p.cacheIsEnough() {
+		return outcome{}, p.readSecret(ctx)
 	}
-	if p.secret, err = p.cluster.CachedSecret(ctx, p.secretName()); err != nil {
-		return fmt.Errorf("reading Secret %s: %w", p.object.Spec.SecretName, err)
+	plan := lifecycle.Decide(p.facts)
+	if stopping {
+		return endAt(), p.store(ctx, plan.Status, plan.Events)
 	}
-	return nil
+	if news, err := p.placeOrder(ctx, plan.Order); news {
+		return outcome{}, err
+	}
+	if plan.Step.Action == "" {
+		return p.rest(ctx, plan)
+	}
+
+	switch state, err := p.prepare(ctx, plan.Step); {
+	case state == decideAgain:
+		return outcome{}, err
+	case state == mustWait:
+		return p.waitFor(ctx, plan)
+	case plan.Step.Action != lifecycle.Delete && p.isBraked():
+		return endAt(p.now().Add(writeInterval)), nil
+	case restsOnStatus(plan.Step.Action) && plan.ChangesSubstance(&p.object.Status):
+		return p.storePlan(ctx, plan)
+	}
+	return outcome{}, p.take(ctx, plan)
 }
 
-// observe gathers the world. It returns false while nothing is known of Coder, so that a restart writes nothing.
-func (p *pass) observe() bool {
-	controlPlane := lifecycle.ControlPlane{Refusal: p.refusal}
-	var listing keysecret.Listing
-	if p.connection != nil {
-		if p.view = p.connection.View(); !p.view.Settled() {
-			return false
-		}
-		controlPlane = lifecycle.ControlPlane{
-			Exists: true, Deleting: p.leaving, Refusal: p.refusal,
-			Problem: connection.ForKey(p.view.Problem), ProblemSince: p.view.ProblemSince, Exhausted: p.view.Exhausted,
-		}
-		if list := p.view.List; list != nil {
-			interest := connection.Interest{Owner: p.owner()}
-			if p.secret != nil && keysecret.Inspect(p.secret, p.object, listing).Key == nil {
-				interest.Value = redact.Secret(p.secret.Data[v1alpha1.KeyData])
-			}
-			p.connection.Follow(p.name, interest)
-			part := list.Select(interest)
-			if !part.Complete && !p.view.Problem.Exists() {
-				p.connection.AwaitList(p.target(), list, true)
-				return false
-			}
-			controlPlane.List = part.List
-			listing = keysecret.Listing{DeploymentID: list.DeploymentID, Ours: part.Own}
-			if part.Match != nil {
-				listing.All = []coder.Key{*part.Match}
-			}
-		}
-	}
-	secret := keysecret.Inspect(p.secret, p.object, listing)
-	secret.Reserved = p.reserved
-	p.world = lifecycle.World{Now: p.now(), Object: p.object, Secret: secret, ControlPlane: controlPlane, Memory: &p.memory.Memory, Pass: p.done}
-	p.memory.Observe(&p.object.Status, controlPlane.List, p.connections.Tick(), p.world.Now)
-	return true
+// restsOnStatus reports whether what led to an action must be stored before it. A create stores it with its marker.
+func restsOnStatus(action lifecycle.Action) bool {
+	return action != lifecycle.Create && action != lifecycle.AddFinalizer && action != lifecycle.LetGo
 }
 
-func (p *pass) wait(plan lifecycle.Plan) {
-	if !plan.Brief {
-		p.memory.ForgetNeed()
+// rest stores the status of a plan that has no step, and sets the alarms.
+func (p *pass) rest(ctx context.Context, plan lifecycle.Plan) (outcome, error) {
+	awaitsRoll := plan.Order != nil && plan.Order.Scope != consumers.RollOlder && p.memory.rollout.Report == nil
+	if until := p.memory.orderedAt.Add(quietRoll); awaitsRoll && p.now().Before(until) {
+		return endAt(plan.Wake, until), nil
 	}
-	if plan.List != lifecycle.NoList && p.connection != nil {
-		p.connection.AwaitList(p.target(), p.view.List, plan.List == lifecycle.FreshList)
+	if plan.Changes(&p.object.Status) {
+		return p.storePlan(ctx, plan)
 	}
+	if !p.queued {
+		p.memory.need, p.memory.waitingSince = nil, time.Time{}
+	}
+	return endAt(plan.Wake, p.awaitNews()), nil
 }
 
-func (p *pass) takeTurn(lane connection.Lane) {
-	p.done.Turns[lane] = lifecycle.Queued
-	if p.turns[lane] = p.connection.TakeTurn(p.target(), lane); p.turns[lane] != nil {
-		p.done.Turns[lane] = lifecycle.Granted
+// waitFor ends a pass whose step waits for a list or a turn, either of which wakes it.
+func (p *pass) waitFor(ctx context.Context, plan lifecycle.Plan) (outcome, error) {
+	if p.memory.waitingSince.IsZero() {
+		p.memory.waitingSince = p.now()
 	}
+	until := p.memory.waitingSince.Add(quietWait)
+	isLong := !p.now().Before(until)
+	switch {
+	case p.turn.denied && plan.Step.Action == lifecycle.Create && (isLong || p.view.Rationed || plan.Step.Urgent):
+		p.queued = true
+		return outcome{}, nil
+	case plan.ChangesSubstance(&p.object.Status), isLong && plan.Changes(&p.object.Status):
+		return p.storePlan(ctx, plan)
+	case isLong:
+		return endAt(plan.Wake), nil
+	}
+	return endAt(plan.Wake, until), nil
 }
 
-func (p *pass) endTurns() {
-	for lane, turn := range p.turns {
-		if turn != nil {
-			turn.End()
-			p.turns[lane], p.done.Turns[lane] = nil, lifecycle.NotAsked
-		}
+// storePlan stores a plan's status. Bad news of the key is not taken from a cache.
+func (p *pass) storePlan(ctx context.Context, plan lifecycle.Plan) (outcome, error) {
+	switch {
+	case !p.fresh.secret && !meta.IsStatusConditionTrue(plan.Status.Conditions, v1alpha1.ConditionReady):
+		return outcome{}, p.readSecret(ctx)
+	case p.isBraked():
+		return endAt(p.now().Add(writeInterval)), nil
 	}
+	return outcome{}, p.store(ctx, plan.Status, plan.Events)
+}
+
+func (p *pass) isBraked() bool {
+	return p.object.Status.PendingKey == nil && !p.memory.brake.allows(p.object.Generation, p.now())
 }
 
 func (p *pass) owner() keyname.Owner { return keyname.OwnerOf(p.object.UID) }
 
-func (p *pass) target() loop.Target {
-	return loop.Target{Loop: loop.GatewayKeys, Name: p.name}
-}
+func (p *pass) target() loop.Target { return loop.Target{Loop: loop.GatewayKeys, Name: p.name} }
 
 func (p *pass) secretName() types.NamespacedName {
 	return types.NamespacedName{Namespace: p.name.Namespace, Name: p.object.Spec.SecretName}

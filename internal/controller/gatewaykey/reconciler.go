@@ -3,6 +3,8 @@ package gatewaykey
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,7 +14,7 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/connection"
-	"coder-key-operator/internal/consumers"
+	"coder-key-operator/internal/controller/rollout"
 	"coder-key-operator/internal/lifecycle"
 	"coder-key-operator/internal/loop"
 )
@@ -28,50 +30,61 @@ type Cluster interface {
 
 	Key(ctx context.Context, name types.NamespacedName) (*v1alpha1.CoderAIGatewayKey, error)
 	Secret(ctx context.Context, name types.NamespacedName) (*corev1.Secret, error)
-	Workloads(ctx context.Context, namespace string, kind consumers.Kind) ([]consumers.Workload, error)
 
 	PatchFinalizers(ctx context.Context, object client.Object) error
 	UpdateStatus(ctx context.Context, object client.Object) error
 	// WriteSecret creates a Secret that has no resourceVersion, and updates one that has.
 	WriteSecret(ctx context.Context, secret *corev1.Secret, dryRun bool) error
 	CreateRecord(ctx context.Context, record *corev1.ConfigMap) error
-	AnnotateWorkload(ctx context.Context, workload consumers.Workload, name, value string) error
 	Event(object client.Object, warning bool, reason, message string)
 }
 
 type reconciler struct {
 	cluster     Cluster
 	connections *connection.Registry
+	rollouts    *rollout.Board
 	now         func() time.Time
+	wake        loop.Wake
 	// recordNamespace is the operator's own.
 	recordNamespace string
 	memories        loop.Memories[memory]
+	unfinished      unfinished
 }
 
-type memory struct {
-	lifecycle.Memory
-	// latest is the object as the API server last showed it to us, until the cache catches up. Acting on the older
-	// copy would be safe, but would cost writes that conflict.
-	latest *v1alpha1.CoderAIGatewayKey
-	brake  brake
+// Loops returns the loop for CoderAIGatewayKey objects, and its backstop.
+func Loops(
+	cluster Cluster, connections *connection.Registry, rollouts *rollout.Board,
+	now func() time.Time, wake loop.Wake, recordNamespace string,
+) []loop.Loop {
+	r := &reconciler{
+		cluster: cluster, connections: connections, rollouts: rollouts, now: now, wake: wake, recordNamespace: recordNamespace,
+		unfinished: unfinished{since: map[types.NamespacedName]time.Time{}},
+	}
+	return []loop.Loop{
+		{Name: loop.GatewayKeys, Workers: 64, Reconcile: r.reconcile, Affected: r.affected, Urgent: r.isRevoking},
+		{Name: loop.Backstop, Workers: 8, Reconcile: r.backstop, Affected: revoking, Urgent: r.isRevoking},
+	}
 }
 
-// Loop returns the loop for CoderAIGatewayKey objects.
-func Loop(cluster Cluster, connections *connection.Registry, now func() time.Time, recordNamespace string) loop.Loop {
-	r := &reconciler{cluster: cluster, connections: connections, now: now, recordNamespace: recordNamespace}
-	// More than the two lanes of a Coder that hangs can hold.
-	return loop.Loop{Name: loop.GatewayKeys, Workers: 64, Reconcile: r.reconcile, Affected: r.affected}
-}
-
-func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (time.Time, error) {
+func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (wake time.Time, err error) {
+	r.unfinished.begin(name, r.now())
+	defer func() {
+		if err == nil {
+			r.unfinished.end(name)
+		}
+	}()
 	object, err := r.cluster.CachedKey(ctx, name)
 	if err != nil {
 		return time.Time{}, err
 	}
-	if object == nil {
+	if object == nil || isLetGo(object) {
 		r.memories.Forget(name)
 		r.connections.Unfollow(name)
+		r.rollouts.Drop(name)
 		return time.Time{}, nil
+	}
+	if lifecycle.IsRevoking(object) {
+		r.wake(loop.Target{Loop: loop.Backstop, Name: name})
 	}
 	memory := r.memories.Of(object)
 	if memory.latest != nil && isNewer(memory.latest, object) {
@@ -81,11 +94,24 @@ func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (
 	}
 
 	p := &pass{reconciler: r, name: name, object: object, memory: memory}
-	defer p.endTurns()
-	if err := p.readCache(ctx); err != nil {
+	defer p.endTurn()
+	if p.access, err = r.accessOf(ctx, object); err != nil {
 		return time.Time{}, err
 	}
+	if p.secret, err = r.cluster.CachedSecret(ctx, p.secretName()); err != nil {
+		return time.Time{}, fmt.Errorf("reading Secret %s: %w", object.Spec.SecretName, err)
+	}
 	return p.run(ctx)
+}
+
+// isLetGo is true for an object that only another's finalizer still keeps.
+func isLetGo(object *v1alpha1.CoderAIGatewayKey) bool {
+	return object.DeletionTimestamp != nil && !slices.Contains(object.Finalizers, v1alpha1.KeyFinalizer)
+}
+
+func (r *reconciler) isRevoking(ctx context.Context, name types.NamespacedName) bool {
+	object, _ := r.cluster.CachedKey(ctx, name) // The pass reports an error of the cache.
+	return object != nil && lifecycle.IsRevoking(object)
 }
 
 func isNewer(a, b client.Object) bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -22,56 +23,53 @@ import (
 	"coder-key-operator/internal/redact"
 )
 
-// act stores the plan's status if that comes first, and takes its step.
-func (p *pass) act(ctx context.Context, plan lifecycle.Plan) error {
-	if plan.Store {
-		if err := p.store(ctx, plan); err != nil {
-			return err
-		}
-	}
+// take takes a step that prepare has found ready.
+func (p *pass) take(ctx context.Context, plan lifecycle.Plan) error {
+	p.fresh.expire()
+	p.memory.waitingSince = time.Time{}
 	switch step := plan.Step; step.Action {
-	case lifecycle.None:
-	case lifecycle.ReadSecret:
-		return p.readSecret(ctx)
-	case lifecycle.ReadBoth:
-		return p.readBoth(ctx)
-	case lifecycle.TakeTurn:
-		p.takeTurn(step.Lane)
-	case lifecycle.NoteNeed:
-		p.memory.NoteNeed(p.object.Generation, plan.Status.NextSerial, p.connections.Tick())
-	case lifecycle.DryRun:
-		return p.dryRun(ctx)
-	case lifecycle.AddFinalizer:
-		return p.changeFinalizer(ctx, controllerutil.AddFinalizer)
-	case lifecycle.RemoveFinalizer:
-		return p.changeFinalizer(ctx, controllerutil.RemoveFinalizer)
-	case lifecycle.Restart:
-		p.restart(ctx, &plan.Status)
 	case lifecycle.Create:
-		p.issue(ctx, step.Lane)
+		return p.issue(ctx, plan)
 	case lifecycle.Delete:
 		p.delete(ctx, step)
 	case lifecycle.Tidy:
-		return p.writeMetadata(ctx, keysecret.Tidied(p.secret, p.object, p.world.Secret.Key))
+		return p.writeMetadata(ctx, keysecret.Tidied(p.secret, p.object, p.facts.Secret.Key))
 	case lifecycle.Fence:
-		return p.writeMetadata(ctx, keysecret.Fenced(p.secret, p.object, p.world.Secret.Key))
+		return p.writeMetadata(ctx, keysecret.Fenced(p.secret, p.object, p.facts.Secret.Key))
 	case lifecycle.Record:
 		return p.record(ctx, step.Record)
+	case lifecycle.AddFinalizer:
+		return p.changeFinalizer(ctx, controllerutil.AddFinalizer)
+	case lifecycle.LetGo:
+		return p.changeFinalizer(ctx, controllerutil.RemoveFinalizer)
 	}
 	return nil
 }
 
-func (p *pass) store(ctx context.Context, plan lifecycle.Plan) error {
+func (p *pass) store(ctx context.Context, status v1alpha1.CoderAIGatewayKeyStatus, events []lifecycle.Event) error {
+	p.fresh.expire()
 	next := p.object.DeepCopy()
-	next.Status = plan.Status
+	next.Status = status
 	if err := p.cluster.UpdateStatus(ctx, next); err != nil {
 		return fmt.Errorf("storing status: %w", err)
 	}
-	p.sawLive(next)
-	for _, event := range plan.Events {
-		p.announce(ctx, event)
+	p.sawObject(next)
+	for _, event := range events {
+		p.announce(ctx, p.object, event)
 	}
 	return nil
+}
+
+func (r *reconciler) announce(ctx context.Context, object client.Object, event lifecycle.Event) {
+	fields := []any{"event", event.Reason}
+	if event.Key != "" {
+		fields = append(fields, "key", event.Key)
+	}
+	if event.Cause != "" {
+		fields = append(fields, "cause", event.Cause)
+	}
+	logr.FromContextOrDiscard(ctx).Info(event.Message, fields...)
+	r.cluster.Event(object, event.Warning, event.Reason, event.Message)
 }
 
 func (p *pass) changeFinalizer(ctx context.Context, change func(client.Object, string) bool) error {
@@ -83,57 +81,24 @@ func (p *pass) changeFinalizer(ctx context.Context, change func(client.Object, s
 	if next.DeletionTimestamp != nil {
 		return errGone
 	}
-	p.sawLive(next)
+	p.sawObject(next)
 	return nil
 }
 
-// sawLive takes in a live read, or the answer to a conditional write, which is as good.
-func (p *pass) sawLive(object *v1alpha1.CoderAIGatewayKey) {
-	p.object, p.memory.latest, p.done.ObjectLive = object, object, true
-}
-
-// expireReads makes the next step that needs a live read ask for a new one.
-func (p *pass) expireReads() { p.done.ObjectLive, p.done.SecretLive = false, false }
-
-func (p *pass) announce(ctx context.Context, event lifecycle.Event) {
-	logr.FromContextOrDiscard(ctx).Info(event.Message, "event", event.Reason)
-	p.cluster.Event(p.object, event.Warning, event.Reason, event.Message)
-}
-
-func (p *pass) readBoth(ctx context.Context) error {
-	if err := p.readObject(ctx); err != nil {
-		return err
-	}
-	return p.readSecret(ctx)
-}
-
-func (p *pass) readObject(ctx context.Context) error {
-	object, err := p.cluster.Key(ctx, p.name)
-	if err != nil {
-		return fmt.Errorf("reading the object: %w", err)
-	}
-	if object == nil || object.UID != p.object.UID {
-		return errGone
-	}
-	p.sawLive(object)
-	return nil
-}
-
-func (p *pass) readSecret(ctx context.Context) error {
-	secret, err := p.cluster.Secret(ctx, p.secretName())
-	if err != nil {
-		return fmt.Errorf("reading Secret %s: %w", p.object.Spec.SecretName, err)
-	}
-	p.secret, p.done.SecretLive = secret, true
-	return nil
+// writeTrouble says why a write of the Secret did not succeed.
+type writeTrouble struct {
+	refused        string
+	failed, undone bool
 }
 
 func (p *pass) writeSecret(ctx context.Context, next *corev1.Secret) error {
+	p.fresh.expire()
 	sent := &corev1.Secret{Data: next.Data}
 	if err := p.cluster.WriteSecret(ctx, next, false); err != nil {
+		p.fresh.secretEver = false // The write may have been applied all the same.
 		return controller.Scrub(err, v1alpha1.KeyData, sent, p.secret)
 	}
-	p.secret, p.done.SecretLive = next, true
+	p.sawSecret(next)
 	return nil
 }
 
@@ -143,15 +108,19 @@ func (p *pass) writeMetadata(ctx context.Context, next *corev1.Secret) error {
 	if err := p.writeSecret(ctx, next); err != nil {
 		return p.noteFailure(ctx, err)
 	}
-	p.done.WriteUndone = !keysecret.IsTidy(p.secret, p.object, p.world.Secret.Key) || p.secret.Annotations[v1alpha1.FenceAnnotation] != fence
+	p.write.undone = !keysecret.IsTidy(p.secret, p.object, p.facts.Secret.Key) ||
+		p.secret.Annotations[v1alpha1.FenceAnnotation] != fence
 	return nil
 }
 
 // dryRun tries the Secret write with a stand-in of a key's shape.
 func (p *pass) dryRun(ctx context.Context) error {
-	standIn := lifecycle.HeldKey{CoderAIGatewayKeyIdentity: v1alpha1.CoderAIGatewayKeyIdentity{ID: "dry-run", Name: p.owner().Name(p.object.Status.NextSerial)}}
-	err := p.cluster.WriteSecret(ctx, keysecret.WithKey(p.secret, p.object, standIn, redact.Secret(strings.Repeat("0", coder.KeyLength))), true)
-	p.done.DryRunPassed = err == nil
+	p.fresh.expire()
+	var standIn lifecycle.HeldKey
+	standIn.ID, standIn.Name = "dry-run", p.owner().Name(p.object.Status.NextSerial)
+	value := redact.Secret(strings.Repeat("0", coder.KeyLength))
+	err := p.cluster.WriteSecret(ctx, keysecret.WithKey(p.secret, p.object, standIn, value), true)
+	p.dryRunPassed = err == nil
 	return p.noteFailure(ctx, controller.Scrub(err, v1alpha1.KeyData, p.secret))
 }
 
@@ -162,34 +131,37 @@ func (p *pass) noteFailure(ctx context.Context, err error) error {
 	case err == nil || controller.Outdated(err):
 		return err
 	case controller.Refused(err):
-		p.done.WriteRefused = err.Error()
+		p.write.refused = err.Error()
 	default:
 		logr.FromContextOrDiscard(ctx).Error(err, "Could not write the Secret.")
-		p.done.WriteFailed = true
+		p.write.failed = true
 	}
 	return nil
 }
 
 func (p *pass) delete(ctx context.Context, step lifecycle.Step) {
 	err := p.view.Client.DeleteKey(ctx, step.Key.ID)
-	p.endTurns()
+	p.endTurn()
 	var problem condition.Verdict
 	if err != nil {
 		problem = p.explain(err)
 	} else if step.Orphan {
-		p.announce(ctx, lifecycle.Event{Reason: lifecycle.EventOrphanDeleted, Message: fmt.Sprintf("Orphaned key %s is deleted in Coder.", step.Key.Name)})
+		p.announce(ctx, p.object, lifecycle.Event{
+			Reason: lifecycle.EventOrphanDeleted, Key: step.Key.Name,
+			Message: fmt.Sprintf("Orphaned key %s is deleted in Coder.", step.Key.Name),
+		})
 	}
-	p.memory.Deletes.Note(step.Key, problem, coder.Classify(err).RetryAfter, p.connections.Tick(), p.now())
+	now := p.now()
+	p.memory.deletes.note(step.Key, problem, now.Add(coder.Classify(err).RetryAfter), p.connections.Tick(), now)
 	if p.object.DeletionTimestamp != nil {
-		p.memory.ForgetNeed() // The list that lets the object go must follow its last delete.
+		p.memory.need = nil // The list that lets the object go must follow its last delete.
 	}
-	// Time has passed, and the next delete must not rest on what we read before.
-	p.expireReads()
 }
 
 func (p *pass) explain(err error) condition.Verdict {
 	if coder.Classify(err).Kind == coder.Unauthorized && p.connection.View().Client != p.view.Client {
-		return condition.New(v1alpha1.ReasonOperatorAccessNotReady, "The token was renewed during the call. The operator tries again; no action is needed.")
+		return condition.New(v1alpha1.ReasonOperatorAccessNotReady,
+			"The token was renewed during the call, and the operator tries again.")
 	}
 	return connection.ForKey(connection.Explain(p.view.Client.Endpoint().URL, err))
 }
@@ -205,6 +177,6 @@ func (p *pass) record(ctx context.Context, r *record.Record) error {
 		return fmt.Errorf("writing a cleanup record in namespace %s: %s", p.recordNamespace, err.Error())
 	}
 	logr.FromContextOrDiscard(ctx).Info("Wrote a cleanup record.", "record", configMap.Name)
-	p.done.Recorded = append(p.done.Recorded, r)
+	p.records = append(p.records, r)
 	return nil
 }

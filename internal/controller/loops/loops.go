@@ -2,6 +2,8 @@
 package loops
 
 import (
+	"slices"
+
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/connection"
 	"coder-key-operator/internal/controller/cleanup"
@@ -22,10 +24,11 @@ type Cluster interface {
 // New returns the loops. Everything that they know of the world and of time comes through the arguments.
 func New(cluster Cluster, options coder.Options, wake loop.Wake, namespace string) []loop.Loop {
 	connections := connection.NewRegistry(options.Now, wake)
-	return []loop.Loop{
-		gatewaykey.Loop(cluster, connections, options.Now, namespace),
+	rollouts := rollout.NewBoard(cluster, options.Now, wake)
+	keys := gatewaykey.Loops(cluster, connections, rollouts, options.Now, wake, namespace)
+	return slices.Concat(keys, rollouts.Loops(), []loop.Loop{
 		controlplane.Loop(cluster, connections, options, namespace),
 		connections.Loop(),
 		cleanup.Loop(cluster, connections, options.Now, namespace),
-	}
+	})
 }

@@ -1,0 +1,124 @@
+package lifecycle
+
+import (
+	"slices"
+	"time"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/keylist"
+	"coder-key-operator/internal/record"
+	"coder-key-operator/internal/timing"
+)
+
+// deleteObject deletes every key of an object in deletion, but for one that Retain leaves to the user.
+// Invariant (P2): the object goes only when a new list shows none of the others, or a cleanup record covers them.
+func deleteObject(f Facts) (r result) {
+	givesUpAt := timeOf(f.status.DeletionStartTime).Add(DeletionPatience)
+	isPatient := f.Coder.Leaving && f.status.DeletionStartTime != nil
+	hasNeverAsked := f.status.DeploymentID == ""
+	givesUp := !f.Coder.Connected || (isPatient && f.hasReached(givesUpAt)) || (hasNeverAsked && !f.coderWorks())
+	if !givesUp && (!f.coderWorks() || f.hasCondemnedKey()) {
+		if r = f.deleteCondemnedKeys(); isPatient {
+			r.wake = timing.Earliest(r.wake, givesUpAt)
+		}
+		return r
+	}
+
+	// While we are its controller, the garbage collector would take a retained Secret along.
+	// This hangs no namespace, whose deletion removes the Secret.
+	isRetaining := f.spec().DeletionPolicy == v1alpha1.DeletionPolicyRetain
+	if trouble := f.secretTrouble(); trouble.verdict.Exists() && isRetaining && f.Secret.Owned && f.Secret.Controller != "" {
+		trouble.verdict.Message = "Deletion waits until the retained Secret is released. " + trouble.verdict.Message
+		return trouble
+	}
+	r.say(v1alpha1.ReasonDeletingKeys,
+		"Finishing the deletion. If this lasts, check that the operator may write ConfigMaps in its own namespace.")
+	if f.needsTidying() {
+		r.step.Action = Tidy
+	}
+	for _, former := range f.status.FormerDeployments {
+		r = r.then(f.record(former.URL, former.DeploymentID, &former.BelowSerial))
+	}
+	if !hasNeverAsked && (givesUp || f.createMayStillLand()) {
+		r = r.then(f.record(f.status.URL, f.status.DeploymentID, nil))
+	}
+	r = r.then(result{step: Step{Action: LetGo}})
+	r.step.NewList = !givesUp
+	return r
+}
+
+func (f Facts) deleteCondemnedKeys() (r result) {
+	// Under Retain this releases the Secret, and with that fences off a paused leader whose key we are about to delete.
+	if f.needsTidying() && f.spec().DeletionPolicy == v1alpha1.DeletionPolicyRetain {
+		r.step.Action = Tidy
+	}
+	for _, key := range f.existing() {
+		if f.isCondemned(identity{Serial: key.Serial, ID: key.ID}) {
+			r = r.then(f.deleteKey(key, time.Time{}))
+		}
+	}
+	if problem := f.coderProblem(); problem.Exists() {
+		r.say(problem.Reason, "Deletion waits until the keys are deleted in Coder. %s", problem.Message)
+	}
+	if f.status.DeletionStartTime == nil && (f.Coder.Leaving || r.verdict.Exists()) {
+		r.edit(f).DeletionStartTime = stampUp(f.Now)
+	}
+	r.say(v1alpha1.ReasonDeletingKeys, "Deleting the object's keys in Coder. Until that is done, they are valid.")
+	return r
+}
+
+// hasCondemnedKey also counts a key that status names and no list has shown yet.
+func (f Facts) hasCondemnedKey() bool {
+	return slices.ContainsFunc(LiveKeys(f.status), func(key identity) bool { return f.isHere(key) && f.isCondemned(key) }) ||
+		slices.ContainsFunc(f.listed(), func(key keylist.Key) bool {
+			return f.isCondemned(identity{Serial: key.Serial, ID: key.ID})
+		})
+}
+
+func (f Facts) isRetained(key identity) bool {
+	var heldID string
+	if held := f.Secret.Key; held != nil && f.isNamed(held.ID) {
+		heldID = held.ID
+	}
+	return f.isDeleting() && isRetained(f.spec(), f.status, key, heldID)
+}
+
+// record asks for a deployment's cleanup record, unless that has just been written.
+func (f Facts) record(url, deploymentID string, belowSerial *int64) result {
+	if f.isRecorded(url, deploymentID) {
+		return result{}
+	}
+	r := &record.Record{
+		Object: f.Object.Namespace + "/" + f.Object.Name, Owner: f.owner(),
+		URL: url, DeploymentID: deploymentID, BelowSerial: belowSerial,
+	}
+	keys := LiveKeys(f.status)
+	if current := f.status.CurrentKey; current != nil && current.Revoked && f.isRetained(current.CoderAIGatewayKeyIdentity) {
+		keys = append(keys, current.CoderAIGatewayKeyIdentity) // It may only have been missing from a list that lagged.
+	}
+	for _, key := range keys {
+		switch {
+		case key.DeploymentID != deploymentID:
+		case f.isRetained(key):
+			r.RetainedKeyNames = append(r.RetainedKeyNames, key.Name)
+		case r.Covers(key.Name):
+			r.KeyNames = append(r.KeyNames, key.Name)
+		}
+	}
+	// A list that lags must not make the record look finished.
+	if attempt := timeOf(f.status.LastCreateAttemptTime); !f.hasReached(attempt.Add(ListLag)) {
+		r.KeepUntil = attempt.Add(ListLag).UTC()
+	}
+	if f.createMayStillLand() {
+		r.KeepUntil = f.status.LastUncertainCreateTime.Add(LateCreateWindow).UTC()
+	}
+	return result{step: Step{Action: Record, Record: r}}
+}
+
+func (f Facts) isRecorded(url, deploymentID string) bool {
+	return slices.ContainsFunc(f.Records, func(r *record.Record) bool { return r.URL == url && r.DeploymentID == deploymentID })
+}
+
+func (f Facts) createMayStillLand() bool {
+	return !f.hasReached(timeOf(f.status.LastUncertainCreateTime).Add(LateCreateWindow))
+}

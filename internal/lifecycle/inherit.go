@@ -1,0 +1,90 @@
+package lifecycle
+
+import (
+	"slices"
+	"time"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/keylist"
+	"coder-key-operator/internal/keyname"
+)
+
+type inherited = v1alpha1.CoderAIGatewayKeyInherited
+
+// inherit follows the key that the Secret held when it was handed over. If a person has asked for that, it deletes
+// the key, with the others of its former object: each after a grace period, once it is unused, and never at a deadline.
+// Invariant (P3): the proof is the Secret's value, from which marked took handedOverKey.
+func inherit(f Facts) (r result) {
+	handed := f.status.HandedOverKey
+	if handed == nil || handed.ID == "" || !f.coderWorks() || !f.Coder.ListsOthers ||
+		(handed.DeploymentID != "" && handed.DeploymentID != f.list().DeploymentID) {
+		return r
+	}
+	s, others := r.edit(f), f.list().Others
+	if s.HandedOverKey.Use = useOf(others, handed.ID, handed.Use); !slices.ContainsFunc(others, hasID(handed.ID)) {
+		s.HandedOverKey.Use = v1alpha1.UseGone
+	}
+	if f.Secret.RetireOldKey && !handed.Inherited && f.holdsWorkingKey() {
+		s.HandedOverKey.Inherited = true
+		for _, key := range others {
+			if isKin(key.Name, handed.Name) && !slices.ContainsFunc(s.InheritedKeys, func(k inherited) bool { return k.ID == key.ID }) {
+				s.InheritedKeys = append(s.InheritedKeys, inherited{ID: key.ID, Name: key.Name, InheritedAt: *stampUp(f.Now)})
+			}
+		}
+	}
+	if f.Coder.FormerOwnerLives || hasNewerKin(s.InheritedKeys, others) {
+		if len(s.InheritedKeys) > 0 {
+			r.warn(EventKeyNotInherited, handed.Name, "Key %q belongs to an object that is still alive, here or in another "+
+				"cluster, so the operator deletes none of that object's keys.", handed.Name)
+		}
+		s.InheritedKeys = nil
+	}
+
+	keys := s.InheritedKeys
+	s.InheritedKeys = nil
+	for _, key := range keys {
+		listed, ok := find(others, key.ID)
+		if !ok {
+			r.inform(EventKeyRetired, key.Name, "Handed-over key %s is deleted in Coder.", key.Name)
+			continue
+		}
+		key.Use = useOf(others, key.ID, key.Use)
+		s.InheritedKeys = append(s.InheritedKeys, key)
+		r = r.then(f.retireInherited(listed, key.InheritedAt.Add(f.spec().Rotation.GracePeriod())))
+	}
+	return r
+}
+
+func (f Facts) retireInherited(key keylist.Key, graceEnd time.Time) result {
+	switch {
+	case !f.hasReached(graceEnd):
+		return waiting(graceEnd, v1alpha1.ReasonWaitingForGracePeriod,
+			"Handed-over key %q stays valid until %s at least. No action is needed.", key.Name, condition.Time(graceEnd))
+	case key.IsUnused() && f.holdsWorkingKey() && !f.spec().Suspend:
+		return f.deleteKey(key, graceEnd)
+	}
+	return waiting(time.Time{}, v1alpha1.ReasonWaitingForConsumers,
+		"Handed-over key %q may still be in use. It is deleted once it is not. Restart any gateway that still has it.", key.Name)
+}
+
+// isKin reports whether two names are the same, or of keys that were issued for the same object.
+func isKin(a, b string) bool {
+	owner, _, issued := keyname.Parse(a)
+	_, same := owner.Serial(b)
+	return a == b || (issued && same)
+}
+
+// hasNewerKin reports whether the former object has had a new key since, and so lives on in another cluster.
+func hasNewerKin(keys []inherited, listed []keylist.Key) bool {
+	return slices.ContainsFunc(listed, func(other keylist.Key) bool {
+		return !slices.ContainsFunc(keys, func(key inherited) bool { return key.ID == other.ID }) &&
+			slices.ContainsFunc(keys, func(key inherited) bool {
+				return isKin(key.Name, other.Name) && other.CreatedAt.After(key.InheritedAt.Time)
+			})
+	})
+}
+
+func hasID(id string) func(keylist.Key) bool {
+	return func(key keylist.Key) bool { return key.ID == id }
+}

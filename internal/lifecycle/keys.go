@@ -1,0 +1,171 @@
+package lifecycle
+
+import (
+	"slices"
+	"time"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/keylist"
+	"coder-key-operator/internal/timing"
+)
+
+// What Coder's list proves about the keys that status names.
+
+// list is nil unless it comes from the object's deployment.
+// Another deployment lists none of its keys, which must not look like their deletion.
+func (f Facts) list() *keylist.List {
+	if f.status.DeploymentChangedGeneration != 0 {
+		return nil
+	}
+	return f.Coder.List
+}
+
+func (f Facts) coderWorks() bool { return f.list() != nil && !f.Coder.Problem.Exists() }
+
+func (f Facts) listed() []keylist.Key {
+	if list := f.list(); list != nil {
+		return list.Keys
+	}
+	return nil
+}
+
+func find(keys []keylist.Key, id string) (keylist.Key, bool) {
+	if i := slices.IndexFunc(keys, func(key keylist.Key) bool { return key.ID == id }); i >= 0 {
+		return keys[i], true
+	}
+	return keylist.Key{}, false
+}
+
+func (f Facts) isListed(id string) bool {
+	_, listed := find(f.listed(), id)
+	return listed
+}
+
+// isNamed reports whether a key is the current one or a retiring one.
+func (f Facts) isNamed(id string) bool {
+	return (f.status.CurrentKey != nil && f.status.CurrentKey.ID == id) ||
+		slices.ContainsFunc(f.status.RetiringKeys, func(key retiring) bool { return key.ID == id })
+}
+
+// sighting is zero unless the list comes from the key's deployment.
+func (f Facts) sighting(key identity) Sighting {
+	if sighting := f.Coder.Sightings[key.Serial]; sighting.ID == key.ID && f.list() != nil && f.isHere(key) {
+		return sighting
+	}
+	return Sighting{}
+}
+
+// existing are the keys that may be in Coder, and whose IDs a list has shown under our names.
+// Invariant (P3): no other ID is deleted as ours, because the answer to a create may have carried someone else's.
+func (f Facts) existing() []keylist.Key {
+	keys := slices.Clip(f.listed())
+	for _, key := range LiveKeys(f.status) {
+		if !f.isListed(key.ID) && f.sighting(key).EverListed {
+			keys = append(keys, keylist.Key{Serial: key.Serial, ID: key.ID, Name: key.Name})
+		}
+	}
+	return keys
+}
+
+// isGone reports whether Coder is known not to have a key.
+// Invariant (P2): a list may lag, so its silence neither ends a new key nor replaces a delete that a person ordered.
+func (f Facts) isGone(key identity) bool {
+	if last, tried := f.Coder.Deletes[key.ID]; tried && !last.Problem.Exists() && last.Serial == key.Serial {
+		return true
+	}
+	switch sighting := f.sighting(key); {
+	case !sighting.ListIsNewer || f.isListed(key.ID):
+		return false
+	case sighting.EverListed:
+		return !f.isCondemned(key)
+	default:
+		return !f.list().Begun.Before(f.issuedAt(key).Add(ListLag))
+	}
+}
+
+// deleteKey asks for a delete, unless the last one failed a moment ago. Each key waits alone, so none holds up another.
+func (f Facts) deleteKey(key keylist.Key, listSince time.Time) (r result) {
+	last := f.Coder.Deletes[key.ID]
+	if last.Problem.Exists() {
+		r.say(last.Problem.Reason, "Key %s could not be deleted yet. %s", key.Name, last.Problem.Message)
+	}
+	if last.Problem.Exists() && !f.hasReached(last.RetryAt) {
+		r.wake = last.RetryAt
+		return r
+	}
+	_, isOurs := f.owner().Serial(key.Name)
+	r.step = Step{Action: Delete, Key: key, ListSince: listSince, Orphan: isOurs && !f.isNamed(key.ID)}
+	return r
+}
+
+// correctIDs takes IDs from the list, in case the answer to a create had the wrong one.
+func correctIDs(f Facts) (r result) {
+	current, held := f.status.CurrentKey, f.Secret.Key
+	for _, listed := range f.listed() {
+		differs := func(key identity) bool { return key.Serial == listed.Serial && key.ID != listed.ID && f.isHere(key) }
+		for i, key := range f.status.RetiringKeys {
+			if differs(key.CoderAIGatewayKeyIdentity) {
+				r.edit(f).RetiringKeys[i].ID = listed.ID
+			}
+		}
+		// If the Secret shows that the listed key is another of the same name, the current one is gone.
+		if current != nil && !current.Revoked && differs(current.CoderAIGatewayKeyIdentity) &&
+			(held == nil || held.Serial != current.Serial || held.ID == listed.ID) {
+			r.edit(f).CurrentKey.ID = listed.ID
+		}
+	}
+	return r
+}
+
+// noteUse shows in status whether each key is in use. Only a change of that costs a write.
+func noteUse(f Facts) (r result) {
+	if key := f.status.CurrentKey; key != nil && !key.Revoked {
+		if use := useOf(f.listed(), key.ID, key.Use); use != key.Use {
+			r.edit(f).CurrentKey.Use = use
+		}
+	}
+	for i, key := range f.status.RetiringKeys {
+		if use := useOf(f.listed(), key.ID, key.Use); use != key.Use {
+			r.edit(f).RetiringKeys[i].Use = use
+		}
+	}
+	return r
+}
+
+// useOf keeps what was known until the lists show better, so that a restart of the operator writes nothing.
+func useOf(keys []keylist.Key, id string, known v1alpha1.KeyUse) v1alpha1.KeyUse {
+	switch key, listed := find(keys, id); {
+	case listed && key.Use() != "":
+		return key.Use()
+	case listed && known == v1alpha1.UseNever:
+		return v1alpha1.UseInUse
+	case listed && known == v1alpha1.UseGone:
+		return ""
+	}
+	return known
+}
+
+// dropGoneKeys takes out of status's care each key that Coder no longer has.
+func dropGoneKeys(f Facts) (r result) {
+	for _, key := range LiveKeys(f.status) {
+		if !f.isGone(key) {
+			continue
+		}
+		s := r.edit(f)
+		end := f.endOf(key)
+		historyOf(s, key.Name).End, historyOf(s, key.Name).EndedAt = end, stamp(f.Now)
+		s.RetiringKeys = slices.DeleteFunc(s.RetiringKeys, func(other retiring) bool { return other.Name == key.Name })
+		isCurrent := s.CurrentKey != nil && s.CurrentKey.Name == key.Name
+		if isCurrent {
+			s.CurrentKey.Revoked, s.CurrentKey.Use = true, v1alpha1.UseGone
+		}
+		if !isCurrent || end == v1alpha1.EndRevoked { // The kill switch has a Warning of its own.
+			r.events = append(r.events, endEvent(key.Name, end))
+		}
+		// Invariant (P2): a key that no list ever showed may yet appear, like that of an uncertain create.
+		if issued := f.issuedAt(key); !f.sighting(key).EverListed && !f.hasReached(issued.Add(LateCreateWindow)) {
+			s.LastUncertainCreateTime = stampUp(timing.Latest(issued, timeOf(s.LastUncertainCreateTime)))
+		}
+	}
+	return r
+}

@@ -1,0 +1,62 @@
+package lifecycle
+
+import (
+	"time"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/condition"
+)
+
+// revoke deletes every key below revokeBelowSerial, with no grace, also under suspend and while lists fail.
+// It leaves only a current key whose replacement issue creates this very moment.
+func revoke(f Facts) (r result) {
+	var valid []string
+	for _, key := range f.existing() {
+		if !f.isStolen(key.Serial) {
+			continue
+		}
+		valid = append(valid, key.Name)
+		if current := f.status.CurrentKey; current == nil || current.ID != key.ID || !f.replacesAtOnce() {
+			r = r.then(f.deleteKey(key, time.Time{}))
+		}
+	}
+	for _, key := range LiveKeys(f.status) {
+		if f.isStolen(key.Serial) && f.isHere(key) {
+			valid = append(valid, key.Name) // Perhaps it has to wait for a list that shows it.
+		}
+	}
+	if len(valid) == 0 {
+		return r
+	}
+	// Invariant (P8): a revocation that is not done never reads as well.
+	trouble := r.verdict.Or(f.coderProblem())
+	if !f.Coder.Connected {
+		trouble = f.Coder.Refusal
+	}
+	r.verdict = condition.New(v1alpha1.ReasonRevocationPending, "Revoked key %s is still valid in Coder. ", valid[0])
+	if trouble.Stalls() {
+		r.verdict.Reason = trouble.Reason
+	}
+	if r.verdict.Message += trouble.Message; !trouble.Exists() {
+		r.verdict.Message += "The operator is deleting it; if this lasts, delete it in Coder yourself."
+	}
+	return r
+}
+
+// isStolen reports whether revokeBelowSerial covers a serial.
+func (f Facts) isStolen(serial int64) bool { return serial < f.status.RevokedBelowSerial }
+
+func (f Facts) currentIsStolen() bool {
+	return f.status.CurrentKey != nil && f.isStolen(f.status.CurrentKey.Serial)
+}
+
+// replacesAtOnce reports whether a stolen key that still works can be replaced with no wait at all.
+func (f Facts) replacesAtOnce() bool {
+	return f.currentIsStolen() && !f.status.CurrentKey.Revoked && !f.Coder.Exhausted && !f.Coder.Queued &&
+		f.mayCreate() && !f.waitToRetry().verdict.Exists()
+}
+
+// isCondemned reports whether a person has ordered a key's deletion: by revoking it, or by deleting its object.
+func (f Facts) isCondemned(key identity) bool {
+	return f.isStolen(key.Serial) || (f.isDeleting() && !f.isRetained(key))
+}

@@ -1,0 +1,181 @@
+package lifecycle
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/consumers"
+	"coder-key-operator/internal/timing"
+)
+
+type (
+	round    = v1alpha1.CoderAIGatewayKeyRestart
+	consumer = v1alpha1.CoderConsumer
+)
+
+// roll restarts the consumers, because a gateway reads its key only at start, and follows them until they have moved.
+// Invariant (P1): nothing is rolled unless the Secret holds a working key, or it would not come back.
+func roll(f Facts) (r result) {
+	if !f.holdsWorkingKey() {
+		if current := f.status.CurrentKey; current != nil && current.Revoked && len(f.status.Consumers) > 0 {
+			r.edit(f).Consumers = nil
+		}
+		return r
+	}
+	r = secondRound(f)
+	if r.status != nil {
+		f.status = r.status
+	}
+	order := f.order()
+	if order == nil {
+		if !consumers.AllDone(f.status.Consumers) { // Nobody watches the others any more.
+			r.edit(f).Consumers = slices.DeleteFunc(r.edit(f).Consumers, func(c consumer) bool {
+				return c.State != v1alpha1.ConsumerDone
+			})
+		}
+		return r
+	}
+	if r.order = order; !f.hasReached(f.firstRoundEnd()) {
+		r.wake = timing.Earliest(r.wake, f.firstRoundEnd())
+	}
+	if report := f.report(); report != nil {
+		r = r.then(takeReport(f, *order, report))
+		f.status = r.status
+	}
+	return r.then(result{verdict: f.rolloutVerdict()})
+}
+
+// order is nil when there is nothing to roll or to follow, so that an idle object costs no request.
+func (f Facts) order() *consumers.Order {
+	current, restart := f.status.CurrentKey, f.status.ConsumerRestart
+	order := &consumers.Order{
+		SecretName: f.spec().SecretName, KeyName: current.Name, IssuedAt: current.IssuedAt.Time,
+		Round: 1, Known: f.status.Consumers,
+	}
+	if restart != nil {
+		order.Round, order.Rolled = restart.Round, restart.Restarted
+	}
+	// A consumer that only a person can move matters for as long as an old key does.
+	isWorthFollowing := func(c consumer) bool {
+		return c.State != v1alpha1.ConsumerDone && (c.State != v1alpha1.ConsumerManual ||
+			!f.hasReached(f.firstRoundEnd()) || len(f.status.RetiringKeys)+len(f.status.InheritedKeys) > 0)
+	}
+	switch {
+	case restart == nil && f.spec().RestartsConsumers() && !f.hasReached(f.firstRoundEnd()):
+		order.Scope = consumers.RollOlder // Status shows nothing of this round unless it finds a consumer.
+	case restart != nil && !restart.Finished && f.spec().RestartsConsumers():
+		order.Scope = consumers.RollAll
+	case (restart == nil || restart.Finished) && !slices.ContainsFunc(f.status.Consumers, isWorthFollowing):
+		return nil
+	}
+	return order
+}
+
+func (f Facts) firstRoundEnd() time.Time {
+	return f.status.CurrentKey.IssuedAt.Add(f.spec().Rotation.GracePeriod())
+}
+
+// report is nil unless it is about the current key and round.
+func (f Facts) report() *consumers.Report {
+	number := int32(1)
+	if restart := f.status.ConsumerRestart; restart != nil {
+		number = restart.Round
+	}
+	if f.Rollout.KeyName != f.status.CurrentKey.Name || f.Rollout.Round != number {
+		return nil
+	}
+	return f.Rollout.Report
+}
+
+// takeReport puts a report in status, and announces what is new in it.
+func takeReport(f Facts, order consumers.Order, report *consumers.Report) (r result) {
+	s, key, moving := r.edit(f), order.KeyName, slices.Clone(report.Rolled)
+	s.Consumers = slices.Clone(report.Consumers)
+	for _, c := range report.Consumers {
+		isKnown := func(known consumer) bool { return known.String() == c.String() && known.Message == c.Message }
+		switch {
+		case c.Message == "" || c.State == v1alpha1.ConsumerStuck || slices.ContainsFunc(f.status.Consumers, isKnown):
+		case c.State == v1alpha1.ConsumerManual:
+			r.warn(EventRestartRefused, key, "%s: %s", c, c.Message)
+		default:
+			r.warn(EventConsumerInterrupted, key, "%s: %s", c, c.Message)
+		}
+		if c.State == v1alpha1.ConsumerManual {
+			moving = slices.DeleteFunc(moving, func(name string) bool { return name == c.String() })
+		}
+	}
+	restart := s.ConsumerRestart
+	if (restart != nil && restart.Finished) || (restart == nil && (!report.Sent || len(report.Consumers) == 0)) {
+		return r
+	}
+	s.ConsumerRestart = &round{Round: order.Round, Finished: report.Sent, Restarted: slices.Clone(report.Rolled)}
+	for i, before := range f.status.RetiringKeys {
+		isFirstRoll := before.RolledAt == nil || !before.RolledAt.Time.Before(order.IssuedAt)
+		if order.Round == 1 && !report.RolledAt.IsZero() && isFirstRoll {
+			s.RetiringKeys[i].RolledAt = stampUp(report.RolledAt)
+			r = r.then(f.deadlineMoved(before, s.RetiringKeys[i], "its consumers have only now been rolled"))
+		}
+	}
+	if report.Sent && len(moving) > 0 {
+		r.inform(EventConsumersRestarted, key, "Restarted for key %s: %s.", key, strings.Join(moving, ", "))
+	}
+	if report.Sent && len(report.Refusals) > 0 {
+		r.warn(EventRestartRefused, key, "Restart the workloads that use Secret %s yourself, because the operator cannot: %s.",
+			order.SecretName, strings.Join(report.Refusals, "; "))
+	}
+	return r
+}
+
+// rolloutVerdict stops nothing, even when it is a stall.
+func (f Facts) rolloutVerdict() condition.Verdict {
+	if i := slices.IndexFunc(f.status.Consumers, func(c consumer) bool { return c.State == v1alpha1.ConsumerStuck }); i >= 0 {
+		stuck, outlook := f.status.Consumers[i], "Mend that, and it goes on by itself."
+		if keys := f.status.RetiringKeys; len(keys) > 0 {
+			outlook = "Mend that before " + condition.Time(f.spec().Rotation.Deadline(keys[0])) +
+				", when the replaced key is deleted and the gateways that still use it exit."
+		}
+		return condition.New(v1alpha1.ReasonRolloutStuck, "The rollout of %s is stuck: %s. %s",
+			stuck, strings.TrimSuffix(stuck.Message, "."), outlook)
+	}
+	if restart := f.status.ConsumerRestart; restart != nil && !restart.Finished {
+		return condition.New(v1alpha1.ReasonIssuingKey,
+			"Restarting the workloads that use Secret %s. If this lasts, the operator's log says why.", f.spec().SecretName)
+	}
+	return condition.Verdict{}
+}
+
+// rollPatienceEnd is how long a deadline waits for a first round that has not been sent, as after a long absence
+// of the operator. Invariant (P1): the roll comes first, and moves the deadline.
+func (f Facts) rollPatienceEnd() time.Time {
+	restart := f.status.ConsumerRestart
+	if restart == nil || restart.Finished || restart.Round > 1 || !f.holdsWorkingKey() {
+		return time.Time{}
+	}
+	if report := f.report(); report != nil {
+		return report.Since.Add(consumers.StuckAfter)
+	}
+	return f.Now.Add(consumers.StuckAfter)
+}
+
+// secondRound starts one more round if a replaced key's heartbeat moves after the grace period.
+func secondRound(f Facts) (r result) {
+	if restart := f.status.ConsumerRestart; restart != nil && (restart.Round > 1 || !restart.Finished) {
+		return r
+	}
+	for _, key := range f.status.RetiringKeys {
+		// The first round gets a whole grace period, however long ago an older key's ended.
+		rotation := f.spec().Rotation
+		due := timing.Latest(f.firstRoundEnd(), rotation.GraceEnd(key))
+		due = timing.Latest(due, timeOf(key.RolledAt).Add(rotation.GracePeriod()))
+		switch listed, ok := find(f.listed(), key.ID); {
+		case !f.hasReached(due):
+			r.wake = timing.Earliest(r.wake, due)
+		case ok && listed.IsUsedSince(due) && !f.hasReached(rotation.Deadline(key)):
+			r.edit(f).ConsumerRestart, r.edit(f).Consumers = &round{Round: 2}, nil
+		}
+	}
+	return r
+}

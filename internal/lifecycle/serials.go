@@ -1,0 +1,58 @@
+package lifecycle
+
+import "slices"
+
+// maxSerial is far above any serial that use can reach, and far below what spec.rotation.revokeBelowSerial can say.
+const maxSerial = 1 << 50
+
+// dropImpossibleStatus treats as lost a status that cannot be this object's. A restore may have brought it from an
+// object with another UID, which may well be alive in another cluster. Or someone has written serials that would overflow.
+func dropImpossibleStatus(f Facts) result {
+	s := f.status
+	possible := s.NextSerial >= 0 && max(s.NextSerial, s.RevokedBelowSerial) <= maxSerial
+	isOurs := func(name string, serial int64) bool {
+		parsed, ours := f.owner().Serial(name)
+		return ours && parsed == serial && serial < maxSerial
+	}
+	if !possible || (s.CurrentKey != nil && !isOurs(s.CurrentKey.Name, s.CurrentKey.Serial)) ||
+		(s.PendingKey != nil && !isOurs(s.PendingKey.Name, s.PendingKey.Serial)) {
+		return result{status: &status{}}
+	}
+	return result{}
+}
+
+// raiseSerials keeps nextSerial above every serial in use, and takes in a revocation.
+// Invariant: no name is requested twice, and no new key is below revokedBelowSerial.
+func raiseSerials(f Facts) (r result) {
+	used := []int64{-1}
+	for _, key := range f.listed() {
+		used = append(used, key.Serial)
+	}
+	if current := f.status.CurrentKey; current != nil {
+		used = append(used, current.Serial)
+	}
+	if held := f.Secret.Key; held != nil {
+		used = append(used, held.Serial)
+	}
+	used = slices.DeleteFunc(used, func(serial int64) bool { return serial >= maxSerial })
+	if highest := slices.Max(used); highest >= f.status.NextSerial {
+		// Status was lost or rolled back. When its last create was sent is unknown, so the waits start now.
+		s := r.edit(f)
+		s.NextSerial, s.LastCreateAttemptTime, s.LastUncertainCreateTime = highest+1, stampUp(f.Now), stampUp(f.Now)
+		f.status = s
+	}
+
+	asked := f.spec().Rotation.RevokeBelowSerial
+	below, handled := revokedBelow(f.spec(), f.status), f.status.LastHandledRevocation
+	if asked > below {
+		handled = asked
+	}
+	next := max(f.status.NextSerial, below)
+	if s := f.status; below != s.RevokedBelowSerial || handled != s.LastHandledRevocation || next != s.NextSerial ||
+		s.SweptBelowSerial > next {
+		s = r.edit(f)
+		s.NextSerial, s.RevokedBelowSerial, s.LastHandledRevocation = next, below, handled
+		s.SweptBelowSerial = min(s.SweptBelowSerial, next)
+	}
+	return r
+}
