@@ -7,6 +7,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"time"
+)
+
+const (
+	// maxValue bounds what a decoder holds at once, since hundreds of answers may be read side by side.
+	maxValue = 64 << 10
+	// maxString is where strings are cut. No field that we read is nearly as long.
+	maxString = 1 << 10
 )
 
 // readBody decodes exactly one JSON value, within the call's limit.
@@ -36,21 +44,25 @@ func classifyBody(err error) *Error {
 }
 
 // boundedBody feeds a decoder, and classifies what goes wrong in reading. A decoder buffers each value whole, so
-// it also bounds that: otherwise one entry could take several times a list's limit in memory.
+// it also bounds that.
 type boundedBody struct {
 	body    io.Reader
+	cutter  stringCutter
 	decoder *json.Decoder
-	read    int64
+	fed     int64
 }
 
 func (b *boundedBody) Read(p []byte) (int, error) {
-	if b.read-b.decoder.InputOffset() > maxBody {
-		return 0, tooLarge("an entry of the answer", maxBody)
+	if b.fed-b.decoder.InputOffset() > maxValue {
+		text := fmt.Sprintf("an entry of the answer is larger than the limit of %d KiB", maxValue>>10)
+		return 0, &Error{Kind: TooLarge, Text: text}
 	}
 	n, err := b.body.Read(p)
-	b.read += int64(n)
+	n = b.cutter.cut(p[:n])
+	b.fed += int64(n)
 	if exceeded, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return n, tooLarge("the answer", exceeded.Limit)
+		text := fmt.Sprintf("the answer is larger than the limit of %d MiB", exceeded.Limit>>20)
+		return n, &Error{Kind: TooLarge, Text: text}
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		return n, classifyBreak(err)
@@ -58,8 +70,34 @@ func (b *boundedBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func tooLarge(what string, limit int64) *Error {
-	return &Error{Kind: TooLarge, Text: fmt.Sprintf("%s is larger than the limit of %d MiB", what, limit>>20)}
+// stringCutter shortens the strings in a stream of JSON, so that a long one costs no memory and fails no list.
+type stringCutter struct {
+	inString, escaped bool
+	// length counts the characters of the present string. digits are those of a \u escape that are yet to come.
+	length, digits int
+}
+
+// cut drops from data what lies beyond maxString in a string, and returns how much is left.
+func (s *stringCutter) cut(data []byte) (kept int) {
+	for _, c := range data {
+		switch {
+		case s.escaped:
+			if s.escaped = false; c == 'u' {
+				s.digits = 4
+			}
+		case c == '"':
+			*s = stringCutter{inString: !s.inString}
+		case s.digits > 0:
+			s.digits--
+		case s.inString:
+			s.length, s.escaped = s.length+1, c == '\\'
+		}
+		if s.length <= maxString {
+			data[kept] = c
+			kept++
+		}
+	}
+	return kept
 }
 
 // into decodes an answer into value.
@@ -67,9 +105,9 @@ func into[T any](value *T) func(*json.Decoder) error {
 	return func(d *json.Decoder) error { return d.Decode(value) }
 }
 
-// intoList decodes entry by entry, so that a bad list is refused at its first bad entry.
+// eachEntry decodes a list entry by entry. A field of the wrong type stays empty, so that it costs only itself.
 // Coder writes an empty list as null on some routes only.
-func intoList[T interface{ valid() bool }](list *[]T, nullable bool) func(*json.Decoder) error {
+func eachEntry[T any](nullable bool, visit func(T) error) func(*json.Decoder) error {
 	return func(d *json.Decoder) error {
 		switch first, err := d.Token(); {
 		case err != nil, first == nil && nullable:
@@ -77,17 +115,18 @@ func intoList[T interface{ valid() bool }](list *[]T, nullable bool) func(*json.
 		case first != json.Delim('['):
 			return errNotCoder
 		}
-		for d.More() {
+		for n := 0; d.More(); n++ {
 			var entry T
-			switch err := d.Decode(&entry); {
-			case err != nil:
+			err := d.Decode(&entry)
+			if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !wrongType {
 				return err
-			case !entry.valid():
-				return errNotCoder
-			case len(*list) == MaxKeys:
-				return &Error{Kind: TooLarge, Text: fmt.Sprintf("the list is longer than the limit of %d entries", MaxKeys)}
 			}
-			*list = append(*list, entry)
+			if n == MaxKeys {
+				return tooMany(MaxKeys, "entries")
+			}
+			if err := visit(entry); err != nil {
+				return err
+			}
 		}
 		last, err := d.Token()
 		if err == nil && last != json.Delim(']') {
@@ -95,4 +134,22 @@ func intoList[T interface{ valid() bool }](list *[]T, nullable bool) func(*json.
 		}
 		return err
 	}
+}
+
+func tooMany(limit int, what string) *Error {
+	return &Error{Kind: TooLarge, Text: fmt.Sprintf("the list is longer than the limit of %d %s", limit, what)}
+}
+
+// moment is a time in a list. One that cannot be read, or could not be written to a status, is zero and odd.
+type moment struct {
+	at  time.Time
+	odd bool
+}
+
+// UnmarshalJSON never fails, because that would end the entry.
+func (m *moment) UnmarshalJSON(data []byte) error {
+	if m.at.UnmarshalJSON(data) != nil || (!m.at.IsZero() && (m.at.Year() < 1970 || m.at.Year() > 9000)) {
+		*m = moment{odd: true}
+	}
+	return nil
 }

@@ -26,8 +26,9 @@ type endless struct {
 }
 
 func (e *endless) Read(p []byte) (int, error) {
+	const step = mib / 4
 	n := copy(p, e.text[e.read%len(e.text):])
-	if (e.read+n)/mib > e.read/mib && (e.read < 4*mib || e.read/mib%4 == 0) {
+	if (e.read+n)/step > e.read/step && (e.read < mib || e.read/step%32 == 0) {
 		e.peak = max(e.peak, liveHeap())
 	}
 	e.read += n
@@ -42,27 +43,32 @@ func liveHeap() int {
 }
 
 func TestAnEndlessBodyIsRefusedInBoundedMemory(t *testing.T) {
-	const entry, whole = "an entry of the answer is larger than the limit of 1 MiB", "the answer is larger than the limit of 1 MiB"
+	const entry = "an entry of the answer is larger than the limit of 64 KiB"
 	paddedKey := `{"padding":"` + strings.Repeat("x", 10_000) + `",` + keyFields + `},`
+	scan := operation{"ScanKeys", 200, "", func(ctx context.Context, c *coder.Client) (any, error) {
+		_, _, err := c.ScanKeys(ctx, func(coder.Key) {})
+		return false, err
+	}}
 	for name, test := range map[string]struct {
 		operation
-		start, repeat      string
-		kind               coder.Kind
-		text               string
-		readMiB, memoryMiB int
+		start, repeat string
+		kind          coder.Kind
+		text          string
+		readMiB       int
 	}{
-		"keys":         {listKeys, "[", listedKey + ",", coder.TooLarge, "limit of 250000 entries", 40, 64},
-		"padded keys":  {listKeys, "[", paddedKey, coder.TooLarge, "limit of 64 MiB", 65, 8},
-		"one key":      {listKeys, `[{"name":"`, "x", coder.TooLarge, entry, 2, 8},
-		"white space":  {listKeys, "[", " ", coder.TooLarge, entry, 2, 8},
-		"a trailer":    {listKeys, "[]", "\n", coder.TooLarge, entry, 2, 8},
-		"nesting":      {listKeys, "[", "[", coder.NotCoder, "", 1, 8},
-		"empty keys":   {listKeys, "[", "{},", coder.NotCoder, "", 1, 8},
-		"tokens":       {listTokens, "[", ownToken + ",", coder.TooLarge, "limit of 8 MiB", 9, 24},
-		"empty tokens": {listTokens, "[", "{},", coder.NotCoder, "", 1, 8},
-		"a create":     {createKey, `{"key":"`, "x", coder.TooLarge, whole, 2, 8},
-		"roles":        {me, `{"roles":[`, "{},", coder.TooLarge, whole, 2, 8},
-		"an error":     {operation{"ListKeys", 500, "", listKeys.run}, `{"message":"`, "x", coder.ServerError, "", 2, 8},
+		"keys":          {scan, "[", listedKey + ",", coder.TooLarge, "limit of 250000 entries", 40},
+		"padded keys":   {scan, "[", paddedKey, coder.TooLarge, "limit of 64 MiB", 65},
+		"one name":      {scan, `[{"name":"`, "x", coder.TooLarge, "limit of 64 MiB", 65},
+		"one entry":     {scan, `[{"name":[`, "1,", coder.TooLarge, entry, 1},
+		"white space":   {scan, "[", " ", coder.TooLarge, entry, 1},
+		"a trailer":     {scan, "[]", "\n", coder.TooLarge, entry, 1},
+		"nesting":       {scan, "[", "[", coder.NotCoder, "", 1},
+		"empty keys":    {scan, "[", "{},", coder.TooLarge, "limit of 250000 entries", 1},
+		"tokens":        {listTokens, "[", strings.Replace(ownToken, "ck8s", "hand", 1) + ",", coder.TooLarge, "8 MiB", 9},
+		"minted tokens": {listTokens, "[", ownToken + ",", coder.TooLarge, "limit of 4000 minted tokens", 1},
+		"a create":      {createKey, `{"key":"`, "x", coder.TooLarge, "the answer is larger than the limit of 1 MiB", 2},
+		"roles":         {me, `{"roles":[`, "{},", coder.TooLarge, entry, 1},
+		"an error":      {operation{"ScanKeys", 500, "", scan.run}, `{"message":"`, "x", coder.ServerError, "", 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			body := &endless{text: strings.Repeat(test.repeat, 1+16_000/len(test.repeat))}
@@ -70,8 +76,8 @@ func TestAnEndlessBodyIsRefusedInBoundedMemory(t *testing.T) {
 			test.expect(t, streaming(test.status, io.MultiReader(strings.NewReader(test.start), body)), test.kind, test.text)
 			read, memory := float64(body.read)/mib, float64(max(body.peak-before, 0))/mib
 			t.Logf("read %.1f MiB, held %.1f MiB", read, memory)
-			if read > float64(test.readMiB) || memory > float64(test.memoryMiB) {
-				t.Errorf("want at most %d MiB read and %d MiB held", test.readMiB, test.memoryMiB)
+			if read > float64(test.readMiB) || memory > 2 {
+				t.Errorf("want at most %d MiB read and 2 MiB held", test.readMiB)
 			}
 		})
 	}
@@ -106,16 +112,16 @@ func longestList(n int) string {
 }
 
 func TestAListAtTheLimitIsAccepted(t *testing.T) {
-	list, _, err := answering(200, longestList(coder.MaxKeys)).ListKeys(t.Context())
+	list, err := listKeys.run(t.Context(), answering(200, longestList(coder.MaxKeys)))
 	must(t, err)
-	equal(t, "keys", len(list.Keys), 250_000)
-	equal(t, "the last name", list.Keys[249_999].Name, fmt.Sprintf("%064d", 249_999))
+	equal(t, "keys", len(list.([]coder.Key)), 250_000)
+	equal(t, "the last name", list.([]coder.Key)[249_999].Name, fmt.Sprintf("%064d", 249_999))
 }
 
 func BenchmarkList100000Keys(b *testing.B) {
 	body := longestList(100_000)
 	for b.Loop() {
-		if _, _, err := answering(200, body).ListKeys(b.Context()); err != nil {
+		if _, _, err := answering(200, body).ScanKeys(b.Context(), func(coder.Key) {}); err != nil {
 			b.Fatal(err)
 		}
 	}

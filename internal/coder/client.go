@@ -56,9 +56,7 @@ func (c *Client) Endpoint() Endpoint { return c.endpoint }
 
 // WithToken returns a client for a token that was minted through c.
 func (c *Client) WithToken(token redact.Secret) *Client {
-	successor := *c
-	successor.endpoint.Token = token
-	return &successor
+	return &Client{c.endpoint.WithToken(token), c.options}
 }
 
 // call describes one request and the only answer that counts as success.
@@ -68,6 +66,7 @@ type call struct {
 	path      string
 	body      any
 	anonymous bool
+	key       redact.Secret // a gateway key to present
 	timeout   time.Duration // Timeout if 0
 	status    int
 	limit     int64 // maxBody if 0
@@ -78,7 +77,7 @@ type call struct {
 func (c *Client) do(ctx context.Context, call call) (http.Header, error) {
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(call.timeout, Timeout))
 	defer cancel()
-	ctx, neverConnected := watchConnecting(ctx)
+	ctx, seen := watchProgress(ctx)
 	request, err := c.request(ctx, call)
 	if err != nil {
 		return nil, &Error{Kind: Unreachable, Text: "the URL is not valid"}
@@ -86,11 +85,12 @@ func (c *Client) do(ctx context.Context, call call) (http.Header, error) {
 
 	status := 0
 	if c.options.Observe != nil {
-		defer func(start time.Time) { c.options.Observe(call.name, status, c.options.Now().Sub(start)) }(c.options.Now())
+		start := c.options.Now()
+		defer func() { c.options.Observe(call.name, status, c.options.Now().Sub(start)) }()
 	}
 	response, err := c.options.Transport.RoundTrip(request)
 	if err != nil {
-		return nil, classifySilence(err, neverConnected())
+		return nil, c.classifySilence(err, seen)
 	}
 	defer func() { _ = response.Body.Close() }()
 	status = response.StatusCode
@@ -100,14 +100,20 @@ func (c *Client) do(ctx context.Context, call call) (http.Header, error) {
 	return response.Header, readBody(response.Body, call)
 }
 
-// watchConnecting finds out whether a request got no further than asking for a connection. The errors of a failed
-// TLS handshake or proxy tunnel do not show that: many look like those of a lost answer.
-func watchConnecting(ctx context.Context) (_ context.Context, neverConnected func() bool) {
-	var asked, connected atomic.Bool
-	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GetConn: func(string) { asked.Store(true) },
-		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
-	}), func() bool { return asked.Load() && !connected.Load() }
+// progress is how far a request got. The errors of a failed TLS handshake or proxy tunnel do not show that: many look
+// like those of a lost answer.
+type progress struct{ connecting, certificateAsked, connected atomic.Bool }
+
+type progressKey struct{}
+
+func (p *progress) neverConnected() bool { return p.connecting.Load() && !p.connected.Load() }
+
+func watchProgress(ctx context.Context) (context.Context, *progress) {
+	seen := &progress{}
+	return httptrace.WithClientTrace(context.WithValue(ctx, progressKey{}, seen), &httptrace.ClientTrace{
+		GetConn: func(string) { seen.connecting.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) { seen.connected.Store(true) },
+	}), seen
 }
 
 func (c *Client) request(ctx context.Context, call call) (*http.Request, error) {
@@ -131,6 +137,9 @@ func (c *Client) request(ctx context.Context, call call) (*http.Request, error) 
 	} else {
 		// A cached list would make a new key look revoked.
 		request.Header.Set("Cache-Control", "no-cache")
+	}
+	if call.key != "" {
+		request.Header.Set(keyHeader, string(call.key))
 	}
 	if !call.anonymous {
 		request.Header.Set("Coder-Session-Token", string(c.endpoint.Token))

@@ -23,13 +23,14 @@ const (
 	otherTokenID = "AnotherID1"
 	keyID        = "3f6c1a52-8d0e-4b7a-9c11-5e2f7a90b4d3"
 	keyName      = "team-a-gw-7"
+	mintedName   = "ck8s-0123456789abcdef0123456789abcdef-3"
 	keyPrefix    = "SAMPLEpfx01"
 	keyValue     = keyPrefix + "SampleGatewayKeySampleGateway000"
 
 	keyFields  = `"id":"` + keyID + `","name":"` + keyName + `","key_prefix":"` + keyPrefix + `","created_at":"2026-09-01T10:00:00.123456Z"`
 	listedKey  = `{` + keyFields + `}`
 	createdKey = `{` + keyFields + `,"key":"` + keyValue + `"}`
-	ownToken   = `{"id":"` + tokenID + `","token_name":"op-3","created_at":"2026-09-01T10:00:00Z","expires_at":"2026-09-08T10:00:00Z"}`
+	ownToken   = `{"id":"` + tokenID + `","token_name":"` + mintedName + `","created_at":"2026-09-01T10:00:00Z","expires_at":"2026-09-08T10:00:00Z"}`
 )
 
 var now = time.Date(2026, 9, 1, 10, 0, 0, 0, time.UTC)
@@ -47,15 +48,18 @@ var (
 		key, _, err := c.CreateKey(ctx, keyName)
 		return key, err
 	}}
-	listKeys = operation{"ListKeys", 200, "[" + listedKey + "]", func(ctx context.Context, c *coder.Client) (any, error) {
-		list, _, err := c.ListKeys(ctx)
-		return list, err
+	listKeys = operation{"ScanKeys", 200, "[" + listedKey + "]", func(ctx context.Context, c *coder.Client) (any, error) {
+		var keys []coder.Key
+		if _, _, err := c.ScanKeys(ctx, func(key coder.Key) { keys = append(keys, key) }); err != nil {
+			return []coder.Key(nil), err
+		}
+		return keys, nil
 	}}
 	deleteKey = operation{"DeleteKey", 204, "", func(ctx context.Context, c *coder.Client) (any, error) {
 		return false, c.DeleteKey(ctx, keyID)
 	}}
 	createToken = operation{"CreateToken", 201, `{"key":"` + token + `"}`, func(ctx context.Context, c *coder.Client) (any, error) {
-		return c.CreateToken(ctx, "op-3", time.Hour)
+		return c.CreateToken(context.WithValue(ctx, minting{}, true), "op-3", time.Hour)
 	}}
 	deleteToken = operation{"DeleteToken", 204, "", func(ctx context.Context, c *coder.Client) (any, error) {
 		return false, c.DeleteToken(ctx, otherTokenID)
@@ -78,8 +82,24 @@ type transport func(*http.Request) (*http.Response, error)
 
 func (t transport) RoundTrip(r *http.Request) (*http.Response, error) { return t(r) }
 
+// minting marks the context of a CreateToken, which reads the client's own token first.
+type minting struct{}
+
+// knowingOwnToken answers that read, so that a test's answer goes to the call that mints.
+func knowingOwnToken(next http.RoundTripper) transport {
+	return func(r *http.Request) (*http.Response, error) {
+		if r.Context().Value(minting{}) != nil && r.Method == http.MethodGet {
+			return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(ownToken))}, nil
+		}
+		return next.RoundTrip(r)
+	}
+}
+
 // clientOver returns a client on a transport, or on the network if that is nil.
 func clientOver(url string, t http.RoundTripper) *coder.Client {
+	if t != nil {
+		t = knowingOwnToken(t)
+	}
 	return coder.New(coder.Endpoint{URL: url, Token: token}, coder.Options{Now: func() time.Time { return now }, Transport: t})
 }
 
@@ -171,35 +191,46 @@ func TestAKeysLife(t *testing.T) {
 
 	sim.StartGateway(stored.Secret)
 	want.LastHeartbeat = now
-	list, budget, err := c.ListKeys(t.Context())
+	var list []coder.Key
+	stamped, budget, err := c.ScanKeys(t.Context(), func(key coder.Key) { list = append(list, key) })
 	must(t, err)
-	equal(t, "list", list, coder.KeyList{Keys: []coder.Key{want}, Stamped: true})
+	equal(t, "list", list, []coder.Key{want})
+	equal(t, "stamped", stamped, true)
+	accepted, err := c.KeyAccepted(t.Context(), created.Value)
+	equal(t, "accepted", []any{accepted, err}, []any{true, nil})
 	equal(t, "budget", budget.Remaining, 98)
 
 	for range 2 {
 		must(t, c.DeleteKey(t.Context(), created.ID))
 	}
 	equal(t, "keys left", len(sim.Keys()), 0)
+	accepted, err = c.KeyAccepted(t.Context(), created.Value)
+	equal(t, "accepted once deleted", []any{accepted, err}, []any{false, nil})
+	sim.SetLicensed(false)
+	_, err = c.KeyAccepted(t.Context(), created.Value)
+	equal(t, "an answer that is about something else", coder.Classify(err).Kind, coder.Unlicensed)
 }
 
 func TestATokensLife(t *testing.T) {
 	sim, c := simulated()
 	limit, err := c.MaxTokenLifetime(t.Context())
 	must(t, err)
-	value, err := c.CreateToken(t.Context(), "successor", limit)
+	value, err := c.CreateToken(t.Context(), mintedName, limit)
 	must(t, err)
 	successor := c.WithToken(value)
 	own, err := successor.OwnToken(t.Context())
 	must(t, err)
-	equal(t, "own token", own, coder.Token{ID: coder.TokenID(value), Name: "successor", CreatedAt: now, ExpiresAt: now.Add(168 * time.Hour)})
+	want := coder.Token{ID: coder.TokenID(value), Name: mintedName, CreatedAt: now, ExpiresAt: now.Add(168 * time.Hour)}
+	want.Grant = coder.Grant{Scopes: []string{"coder:all"}, AllowList: []coder.Allowed{"*:*"}}
+	equal(t, "own token", own, want)
 
-	first := coder.TokenID(c.Endpoint().Token)
-	sim.ExpireToken(string(first))
-	tokens, err := successor.Tokens(t.Context())
+	sim.ExpireToken(string(own.ID))
+	tokens, err := c.Tokens(t.Context())
 	must(t, err)
-	equal(t, "tokens, the expired one too", tokens, []coder.Token{{ID: first, Name: "supplied", CreatedAt: now, ExpiresAt: now}, own})
+	want.Grant, want.ExpiresAt = coder.Grant{}, now
+	equal(t, "minted tokens, also when expired", tokens, []coder.Token{want})
 	for range 2 {
-		must(t, successor.DeleteToken(t.Context(), first))
+		must(t, c.DeleteToken(t.Context(), own.ID))
 	}
 	equal(t, "tokens left", len(sim.Tokens()), 1)
 }
@@ -225,18 +256,23 @@ func TestACertainFailureCreatesNothing(t *testing.T) {
 }
 
 func TestWhatIsSentAndObserved(t *testing.T) {
+	endpoint := coder.Endpoint{URL: coderURL + "/base", Token: token, Headers: "X-Gate=a=b\nX-Gate=c"}
 	for _, o := range operations {
 		var sent *http.Request
 		var observed []int
-		c := coder.New(coder.Endpoint{URL: coderURL + "/base", Token: token}, coder.Options{
+		c := coder.New(endpoint, coder.Options{
 			Now:     time.Now,
 			Observe: func(_ string, status int, _ time.Duration) { observed = append(observed, status) },
-			Transport: transport(func(r *http.Request) (*http.Response, error) {
+			Transport: knowingOwnToken(transport(func(r *http.Request) (*http.Response, error) {
 				sent = r
 				return &http.Response{StatusCode: o.status, Body: io.NopCloser(strings.NewReader(o.body))}, nil
-			}),
+			})),
 		})
 		o.expect(t, c, 0, "")
+		if o.name == createToken.name {
+			observed = observed[1:]
+		}
+		equal(t, o.name+": has the proxy's header", sent.Header.Values("X-Gate"), []string{"a=b", "c"})
 		equal(t, o.name+": observed", observed, []int{o.status})
 		equal(t, o.name+": under the base path", strings.HasPrefix(sent.URL.Path, "/base/api/v2/"), true)
 		equal(t, o.name+": has the token", sent.Header.Get("Coder-Session-Token") == token, o.name != buildInfo.name)

@@ -12,7 +12,11 @@ import (
 	"coder-key-operator/internal/redact"
 )
 
-const connectTimeout = 5 * time.Second
+const (
+	connectTimeout = 5 * time.Second
+	// receiveBuffer bounds how far a list may arrive ahead of its reader. The default is 4 MiB, for each list.
+	receiveBuffer = 256 << 10
+)
 
 // Endpoint is a Coder's address together with all that may be sent there, and nowhere else.
 type Endpoint struct {
@@ -72,8 +76,13 @@ func (e Endpoint) transport() *http.Transport {
 		}
 		config.RootCAs.AppendCertsFromPEM([]byte(e.CA))
 	}
-	if pair, err := tls.X509KeyPair([]byte(e.Cert), []byte(e.CertKey)); err == nil {
-		config.Certificates = []tls.Certificate{pair}
+	// With no certificate the pair is empty, which tells the server so.
+	pair, _ := tls.X509KeyPair([]byte(e.Cert), []byte(e.CertKey))
+	config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		if seen, ok := request.Context().Value(progressKey{}).(*progress); ok {
+			seen.certificateAsked.Store(true)
+		}
+		return &pair, nil
 	}
 	return &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
@@ -81,7 +90,7 @@ func (e Endpoint) transport() *http.Transport {
 		TLSClientConfig:        config,
 		TLSHandshakeTimeout:    connectTimeout,
 		ForceAttemptHTTP2:      true,
-		HTTP2:                  &http.HTTP2Config{SendPingTimeout: Timeout},
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: Timeout, MaxReceiveBufferPerStream: receiveBuffer},
 		MaxIdleConnsPerHost:    64,
 		IdleConnTimeout:        50 * time.Second,
 		MaxResponseHeaderBytes: maxHeaders,

@@ -1,10 +1,12 @@
 package coder
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"regexp"
@@ -40,6 +42,9 @@ const (
 	NameTaken
 	Rejected
 	TooNarrow // the token's scopes or allow list forbid the call
+	// Only KeyAccepted meets these two.
+	keyValid
+	keyInvalid
 )
 
 const (
@@ -73,11 +78,18 @@ func Classify(err error) *Error {
 }
 
 // classifySilence classifies a request that got no answer.
-func classifySilence(err error, neverConnected bool) *Error {
+func (c *Client) classifySilence(err error, seen *progress) *Error {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return &Error{Kind: Untrusted, Text: "its certificate is not trusted, has expired, or is for another host"}
 	}
-	if op, ok := errors.AsType[*net.OpError](err); !neverConnected && (!ok || op.Op != "dial") {
+	// TLS 1.3 turns a client away only after the handshake, so its alert may be lost in a reset. The question is not.
+	if seen.certificateAsked.Load() && !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, context.Canceled) {
+		if c.endpoint.Cert == "" {
+			return &Error{Kind: Gated, Text: "it asked for a client certificate, and hung up when it got none"}
+		}
+		return &Error{Kind: Gated, Text: "it hung up on the client certificate, which it may not trust or find expired"}
+	}
+	if op, ok := errors.AsType[*net.OpError](err); !seen.neverConnected() && (!ok || op.Op != "dial") {
 		return classifyBreak(err)
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
@@ -111,14 +123,16 @@ var refusals = []struct {
 	{http.StatusBadRequest, "Validation failed.", Rejected, "Coder found the request invalid"},
 	{http.StatusBadRequest, "Request body must be valid JSON.", Rejected, "Coder found the request invalid"},
 	{http.StatusBadRequest, "Invalid key ID.", Rejected, "Coder refused the key's ID"},
-	{http.StatusBadRequest, "Failed to validate create API key request.", Rejected, "Coder refused the token's lifetime"},
+	{http.StatusBadRequest, "Failed to validate create API key", Rejected, "Coder refused the token's lifetime"},
+	{http.StatusBadRequest, "Incompatible or unparsable version", keyValid, "Coder wants a protocol version"},
+	{http.StatusUnauthorized, "AI Gateway key invalid.", keyInvalid, "Coder does not know the key"},
 	{http.StatusBadRequest, "Failed to create API key.", Rejected, "Coder refused to make the token"},
 	{http.StatusUnauthorized, "You are signed out", Unauthorized, "the token is wrong, deleted or expired"},
 	{http.StatusUnauthorized, "User is not active", Unauthorized, "the token's user is suspended"},
 	{http.StatusForbidden, "is a Premium feature", Unlicensed, "AI Gateway is not licensed or is turned off"},
 	{http.StatusForbidden, "Forbidden.", Forbidden, "the token lacks an Owner's rights"},
 	{http.StatusNotFound, "Route not found.", NoRoute, "Coder has no such API"},
-	{http.StatusNotFound, "Resource not found or you do not have access to this resource", NotFound, "Coder has no such thing"},
+	{http.StatusNotFound, "Resource not found or you do not have access", NotFound, "Coder has no such thing"},
 	{http.StatusConflict, "A token with name", NameTaken, "the name is taken"},
 	{http.StatusTooManyRequests, "You've been rate limited", RateLimited, "Coder's rate limit is used up"},
 }
@@ -129,7 +143,9 @@ func (c *Client) classifyAnswer(response *http.Response) *Error {
 		Message string `json:"message"`
 	}
 	// A body that does not decode has no message, and so is not Coder's.
-	unread := Classify(readBody(response.Body, call{decode: into(&body)}))
+	var start bytes.Buffer
+	source := io.NopCloser(io.TeeReader(io.LimitReader(response.Body, maxValue), &start))
+	unread := Classify(readBody(source, call{decode: into(&body)}))
 	status := response.StatusCode
 	failure := &Error{Text: fmt.Sprintf("the answer was HTTP %d", status), RetryAfter: c.retryAfter(response.Header)}
 
@@ -142,31 +158,51 @@ func (c *Client) classifyAnswer(response *http.Response) *Error {
 	failure.RetryAfter = min(failure.RetryAfter, maxProxyRetryAfter)
 	fromCoder := body.Message != "" && response.Header.Get(versionHeader) != ""
 	switch {
-	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
+	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests,
+		status == http.StatusRequestTimeout:
 		failure.Kind = ServerError
 	case status >= http.StatusMultipleChoices && status < http.StatusBadRequest:
-		failure.Kind, failure.Text = Redirected, c.describeRedirect(response)
+		failure.Kind, failure.Text = c.classifyRedirect(response)
 	case unread.Kind == NoAnswer:
 		failure.Kind, failure.Text = NoAnswer, unread.Text
 	case fromCoder && status == http.StatusUnauthorized:
 		failure.Kind = Unauthorized
 	case fromCoder && (status == http.StatusBadRequest || status == http.StatusForbidden):
 		failure.Kind = Rejected
+	case isProxyRefusal(status, start.Bytes()):
+		failure.Kind, failure.Text = Gated, failure.Text+", and not from Coder's API"
 	default:
 		failure.Kind, failure.Text = NotCoder, failure.Text+", and not from Coder's API"
 	}
 	return failure
 }
 
+// isProxyRefusal also knows NGINX, which finishes the TLS handshake and then answers 400 for a missing certificate.
+func isProxyRefusal(status int, body []byte) bool {
+	return status == http.StatusUnauthorized || status == http.StatusForbidden ||
+		status == http.StatusProxyAuthRequired ||
+		(status == http.StatusBadRequest && bytes.Contains(body, []byte("SSL certificate")))
+}
+
 // plainOrigin has no capitals, which keeps out an echo of a key or of some other token.
 var plainOrigin = regexp.MustCompile(`^https?://[a-z0-9.:\[\]-]+$`)
 
-func (c *Client) describeRedirect(response *http.Response) string {
+// classifyRedirect tells a login page from a move. Coder redirects to its bare access URL, and a proxy that only
+// changes the scheme or host keeps the path.
+func (c *Client) classifyRedirect(response *http.Response) (Kind, string) {
 	to, err := response.Location()
-	if err != nil || !plainOrigin.MatchString(to.Scheme+"://"+to.Host) {
-		return "it redirects"
+	if err != nil {
+		return Redirected, "it redirects"
 	}
-	return "it redirects to " + to.Scheme + "://" + c.endpoint.Redact(to.Host)
+	origin := "another address"
+	if plainOrigin.MatchString(to.Scheme + "://" + to.Host) {
+		origin = to.Scheme + "://" + c.endpoint.Redact(to.Host)
+	}
+	isBare := to.RawQuery == "" && strings.Trim(to.Path, "/") == ""
+	if isBare || strings.Contains(to.Path, "/api/v2/") {
+		return Redirected, "it redirects to " + origin
+	}
+	return Gated, "it redirects to what looks like a login page, at " + origin
 }
 
 func (c *Client) retryAfter(header http.Header) time.Duration {

@@ -55,8 +55,10 @@ var failures = []struct {
 	{202, createdKey, coder.NotCoder},
 	{206, "[]", coder.NotCoder},
 	{302, "", coder.Redirected},
-	{401, "<html>Sign in</html>", coder.NotCoder},
-	{403, "RBAC: access denied", coder.NotCoder},
+	{401, "<html>Sign in</html>", coder.Gated},
+	{403, "RBAC: access denied", coder.Gated},
+	{407, "", coder.Gated},
+	{400, "<html><title>400 No required SSL certificate was sent</title>", coder.Gated},
 	{404, "", coder.NotCoder},
 	{404, "404 page not found\n", coder.NotCoder},
 	{404, notFound, coder.NotCoder},
@@ -78,6 +80,9 @@ func TestEveryFailureIsClassifiedAlikeOnEveryCall(t *testing.T) {
 				if want == coder.NotFound && o.status == http.StatusNoContent {
 					want = 0 // it is gone, which is what a delete wants
 				}
+				if want == coder.NotFound && o.name == me.name {
+					want = coder.TooNarrow
+				}
 				o.expect(t, answering(failure.status, failure.body, stamp), want, "")
 				o.expect(t, answering(failure.status, failure.body), want, "")
 			}
@@ -88,7 +93,8 @@ func TestEveryFailureIsClassifiedAlikeOnEveryCall(t *testing.T) {
 func TestARewordedRefusalNeedsCodersHeader(t *testing.T) {
 	for status, kind := range map[int]coder.Kind{400: coder.Rejected, 401: coder.Unauthorized, 403: coder.Rejected} {
 		createKey.expect(t, answering(status, message("New words."), stamp), kind, fmt.Sprint("HTTP ", status))
-		createKey.expect(t, answering(status, message("New words.")), coder.NotCoder, fmt.Sprint("HTTP ", status))
+		unstamped := map[int]coder.Kind{400: coder.NotCoder, 401: coder.Gated, 403: coder.Gated}[status]
+		createKey.expect(t, answering(status, message("New words.")), unstamped, fmt.Sprint("HTTP ", status))
 	}
 }
 
@@ -108,15 +114,10 @@ func TestASuccessInTheWrongFormIsAFailure(t *testing.T) {
 		{createKey, "}", "}{}", coder.NotCoder},
 		{listKeys, listKeys.body, "null", coder.NotCoder},
 		{listKeys, listKeys.body, `{"keys":[]}`, coder.NotCoder},
-		{listKeys, "]", ",null]", coder.NotCoder},
 		{listKeys, "]", ",]", coder.NotCoder},
 		{listKeys, "]", "}", coder.NotCoder},
 		{listKeys, "]", "][]", coder.NotCoder},
-		{listKeys, keyPrefix, "", coder.NotCoder},
-		{listKeys, keyName, strings.Repeat("a", 65), coder.NotCoder},
-		{listKeys, "2026-09-01T", "yesterday", coder.NotCoder},
 		{createToken, token, tokenID, coder.NotCoder},
-		{listTokens, tokenID, "..", coder.NotCoder},
 		{getToken, tokenID, otherTokenID, coder.NotCoder},
 		{getToken, "2026-09-08", "2026-08-08", coder.NotCoder},
 		{tokenConfig, "604800000000000", "0", coder.NotCoder},
@@ -135,9 +136,9 @@ func TestWhatCoderMayVary(t *testing.T) {
 		equal(t, "failure of "+body, failure.Text, "")
 		return value
 	}
-	equal[any](t, "no keys, without the header", result(listKeys, "[]\n"), coder.KeyList{})
+	equal[any](t, "no keys, without the header", result(listKeys, "[]\n"), []coder.Key(nil))
 	equal[any](t, "no tokens", result(listTokens, "null\n"), []coder.Token(nil))
-	key := result(listKeys, `[{"new":{"a":[1]},"last_heartbeat_at":"2026-09-01T12:00:00.5+02:00",`+keyFields+`}]`).(coder.KeyList).Keys[0]
+	key := result(listKeys, `[{"new":{"a":[1]},"last_heartbeat_at":"2026-09-01T12:00:00.5+02:00",`+keyFields+`}]`).([]coder.Key)[0]
 	equal(t, "a heartbeat with an offset", key.LastHeartbeat.Sub(now), 500*time.Millisecond)
 	equal[any](t, "an Owner", result(me, `{"username":"a","roles":[{"name":"auditor"},{"name":"owner"}]}`), coder.User{Name: "a", Owner: true})
 	equal[any](t, "no Owner", result(me, `{"username":"a","roles":[{"name":"auditor","display_name":"owner"}]}`), coder.User{Name: "a"})

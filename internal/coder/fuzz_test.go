@@ -38,12 +38,6 @@ func alphanumeric(s redact.Secret, length int) bool {
 	return len(s) == length && !strings.ContainsFunc(string(s), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) || r > 'z' })
 }
 
-func expectWholeList(t *testing.T, length int, body string) {
-	var entries []json.RawMessage
-	must(t, json.Unmarshal([]byte(body), &entries))
-	equal(t, "entries", length, len(entries))
-}
-
 func expectFitToShow(t *testing.T, text string) {
 	expectNoSecret(t, text, tokenID, token[len(tokenID)+1:])
 	if len(text) > 2000 || strings.ContainsFunc(text, unicode.IsControl) {
@@ -53,7 +47,8 @@ func expectFitToShow(t *testing.T, text string) {
 
 func FuzzCreateKey(f *testing.F) {
 	fuzzSuccess(f, createKey, func(t *testing.T, key coder.CreatedKey, _ string) {
-		if key.Name != keyName || !uuidForm.MatchString(key.ID) || !alphanumeric(key.Value, 43) || key.Value[:11] != key.Prefix {
+		if key.Name != keyName || !uuidForm.MatchString(key.ID) || !alphanumeric(key.Value, 43) || len(key.Prefix) < 8 ||
+			!strings.HasPrefix(string(key.Value), string(key.Prefix)) {
 			t.Errorf("accepted %+v", key)
 		}
 	})
@@ -61,11 +56,14 @@ func FuzzCreateKey(f *testing.F) {
 
 func FuzzListKeys(f *testing.F) {
 	f.Add(longestList(3))
-	fuzzSuccess(f, listKeys, func(t *testing.T, list coder.KeyList, body string) {
+	fuzzSuccess(f, listKeys, func(t *testing.T, keys []coder.Key, body string) {
 		equal(t, "the first character", strings.TrimSpace(body)[0], '[')
-		expectWholeList(t, len(list.Keys), body)
-		for _, key := range list.Keys {
-			if !uuidForm.MatchString(key.ID) || key.Name == "" || key.CreatedAt.IsZero() || key.Matches("") {
+		var entries []json.RawMessage
+		must(t, json.Unmarshal([]byte(body), &entries))
+		equal(t, "entries", len(keys), len(entries))
+		for _, key := range keys {
+			_, timeErr := key.CreatedAt.UTC().MarshalJSON()
+			if (key.ID != "" && !uuidForm.MatchString(key.ID)) || len(key.Name) > 70 || timeErr != nil || key.Matches("") {
 				t.Errorf("accepted %+v", key)
 			}
 		}
@@ -79,8 +77,7 @@ func FuzzCreateToken(f *testing.F) {
 }
 
 func FuzzListTokens(f *testing.F) {
-	fuzzSuccess(f, listTokens, func(t *testing.T, tokens []coder.Token, body string) {
-		expectWholeList(t, len(tokens), body)
+	fuzzSuccess(f, listTokens, func(t *testing.T, tokens []coder.Token, _ string) {
 		for _, token := range tokens {
 			equal(t, "the ID is fit for a path", alphanumeric(token.ID, 10), true)
 		}
@@ -139,7 +136,7 @@ func FuzzFailure(f *testing.F) {
 		}
 		_, failure := o.try(t, answering(status, body, header))
 		expectFitToShow(t, failure.Text)
-		gone := o.status == 204 && status == 404 && mentions(body, notFound)
+		gone := o.status == 204 && status == 404 && mentions(body, "Resource not found")
 		switch {
 		case failure.Kind == 0 && !gone:
 			t.Errorf("%s took status %d for success", o.name, status)

@@ -8,10 +8,16 @@ import (
 	"strings"
 	"time"
 
+	"coder-key-operator/internal/keyname"
 	"coder-key-operator/internal/redact"
 )
 
-const tokensPath = "/users/me/keys"
+const (
+	// MaxMintedTokens bounds one user's tokens with names of our form. A control plane has one or two.
+	MaxMintedTokens = 4000
+
+	tokensPath = "/users/me/keys"
+)
 
 var (
 	tokenPattern   = regexp.MustCompile(`^[0-9A-Za-z]{10}-[0-9A-Za-z]{22}$`)
@@ -28,11 +34,6 @@ type Token struct {
 	Grant
 }
 
-// valid checks the ID because it goes into the path of a delete.
-func (t Token) valid() bool {
-	return tokenIDPattern.MatchString(string(t.ID)) && t.CreatedAt.Unix() > 0
-}
-
 // LooksLikeToken reports whether value has the form of Coder's tokens.
 func LooksLikeToken(value redact.Secret) bool { return tokenPattern.MatchString(string(value)) }
 
@@ -46,18 +47,37 @@ func TokenID(token redact.Secret) redact.Secret {
 func (c *Client) OwnToken(ctx context.Context) (Token, error) {
 	id := TokenID(c.endpoint.Token)
 	token, err := get[Token](ctx, c, "get_token", tokensPath+"/"+url.PathEscape(string(id)))
-	if err == nil && (!token.valid() || token.ID != id || !token.ExpiresAt.After(token.CreatedAt)) {
+	if err == nil && (token.ID != id || token.CreatedAt.Unix() <= 0 || !token.ExpiresAt.After(token.CreatedAt)) {
 		return Token{}, errNotCoder
 	}
 	return token, err
 }
 
-// Tokens lists the user's tokens. Expired ones are included, because they still hold their names.
+// Tokens lists the user's tokens that an operator has minted, without their grants. Expired ones are included, because
+// they still hold their names. One whose ID cannot be read is left to expire, and a time that cannot be read is zero.
 func (c *Client) Tokens(ctx context.Context) ([]Token, error) {
+	type tokenEntry struct {
+		ID        redact.Secret `json:"id"`
+		Name      string        `json:"token_name"`
+		CreatedAt moment        `json:"created_at"`
+		ExpiresAt moment        `json:"expires_at"`
+	}
 	var tokens []Token
 	_, err := c.do(ctx, call{
 		name: "list_tokens", method: http.MethodGet, path: tokensPath + "/tokens?include_expired=true",
-		status: http.StatusOK, limit: 8 * maxBody, decode: intoList(&tokens, true),
+		status: http.StatusOK, limit: 8 * maxBody,
+		decode: eachEntry(true, func(e tokenEntry) error {
+			// The ID goes into the path of a delete.
+			if _, _, minted := keyname.Parse(e.Name); !minted || !tokenIDPattern.MatchString(string(e.ID)) {
+				return nil
+			}
+			if len(tokens) == MaxMintedTokens {
+				return tooMany(MaxMintedTokens, "minted tokens")
+			}
+			token := Token{ID: e.ID, Name: e.Name, CreatedAt: e.CreatedAt.at, ExpiresAt: e.ExpiresAt.at}
+			tokens = append(tokens, token)
+			return nil
+		}),
 	})
 	if err != nil {
 		return nil, err
@@ -113,7 +133,10 @@ func (c *Client) DeleteToken(ctx context.Context, id redact.Secret) error {
 
 func get[T any](ctx context.Context, c *Client, name, path string) (T, error) {
 	var value, zero T
-	if _, err := c.do(ctx, call{name: name, method: http.MethodGet, path: path, status: http.StatusOK, decode: into(&value)}); err != nil {
+	_, err := c.do(ctx, call{
+		name: name, method: http.MethodGet, path: path, status: http.StatusOK, decode: into(&value),
+	})
+	if err != nil {
 		return zero, err
 	}
 	return value, nil

@@ -8,7 +8,6 @@ import (
 
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/condition"
-	"coder-key-operator/internal/keyname"
 	"coder-key-operator/internal/loop"
 )
 
@@ -29,22 +28,20 @@ type View struct {
 // Settled is false until this process has found out whether the connection works.
 func (v View) Settled() bool { return v.List != nil || v.Problem.Exists() }
 
-// Connection is one control plane's live state.
+// Connection is the live state of one token at one Coder, however many namespaces share it.
 type Connection struct {
 	registry *Registry
 	name     types.NamespacedName
 
 	mu   sync.Mutex
 	view View
-	// objects are woken when their own keys change, or the connection's health.
-	objects map[types.NamespacedName]keyname.Owner
+	// followers are woken when their keys change, or the connection's health.
+	followers map[loop.Target]Interest
 	// awaiting are woken once, when the next list ends.
 	awaiting map[loop.Target]struct{}
 	schedule schedule
-	pacer    pacer
-	// creating counts the paced turns taken, and paced waits for the rate limit.
-	creating int
-	paced    line
+	ration   ration
+	turns    turns
 	server   *server
 	// lastCreated is the ID of the latest key created through this connection.
 	lastCreated string
@@ -56,15 +53,9 @@ func (c *Connection) View() View {
 	defer c.mu.Unlock()
 	view := c.view
 	now := c.registry.now()
-	view.Exhausted, view.Rationed = c.pacer.exhausted(now), c.pacer.rationed(now)
+	view.Exhausted = c.ration.isExhausted(now)
+	view.Rationed = c.ration.isShort(c.turns.paced, now)
 	return view
-}
-
-// Follow has an object woken whenever its keys change. Call it before View, and no change is missed.
-func (c *Connection) Follow(object types.NamespacedName, interest Interest) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.objects[object] = interest.Owner
 }
 
 // Use switches to a client. The list carries over only if the client is known to reach the same deployment.
@@ -75,7 +66,8 @@ func (c *Connection) Use(client *coder.Client, deploymentID string) {
 	switch {
 	case c.view.Client == client:
 		return
-	case list != nil && !c.view.Problem.Exists() && list.URL == client.Endpoint().URL && list.DeploymentID == deploymentID:
+	case list != nil && !c.view.Problem.Exists() && list.URL == client.Endpoint().URL &&
+		list.DeploymentID == deploymentID:
 		c.view.Client = client
 	default:
 		c.reset(client, condition.Verdict{})
@@ -93,7 +85,7 @@ func (c *Connection) Fail(problem condition.Verdict) {
 }
 
 // AwaitList wakes a target when a list newer than the one it has seen ends, or fails. If fresh is set, a list begins
-// as soon as pacing allows, unless one is under way. So all who ask meanwhile share one.
+// as soon as the ration allows, unless one is under way. So all who ask meanwhile share one.
 func (c *Connection) AwaitList(target loop.Target, seen *KeyList, fresh bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -109,13 +101,25 @@ func (c *Connection) AwaitList(target loop.Target, seen *KeyList, fresh bool) {
 	}
 }
 
+// Hurry follows AwaitList for a revocation. Its list then does not wait for the pause or the rationing that other
+// namespaces' requests have caused.
+func (c *Connection) Hurry(target loop.Target) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := c.registry.now()
+	if c.schedule.requests > 0 && now.Before(c.nextList()) && c.ration.takeFavour(target.Name.Namespace, now) {
+		c.schedule.hurried = true
+		c.wakeLister()
+	}
+}
+
 func (c *Connection) reset(client *coder.Client, problem condition.Verdict) {
 	c.view = View{Client: client, Problem: problem}
-	c.schedule, c.pacer, c.lastCreated = schedule{}, pacer{}, ""
+	c.schedule, c.ration, c.lastCreated = schedule{}, ration{}, ""
 	if client != nil {
 		c.server = c.registry.serverAt(client.Endpoint().URL)
 	}
-	c.wakeObjects()
+	c.wakeFollowers()
 	c.wakeAwaiting()
 }
 
@@ -123,13 +127,9 @@ func (c *Connection) wakeLister() {
 	c.registry.wake(loop.Target{Loop: loop.KeyLists, Name: c.name})
 }
 
-func (c *Connection) wakeObject(name types.NamespacedName) {
-	c.registry.wake(loop.Target{Loop: loop.GatewayKeys, Name: name})
-}
-
-func (c *Connection) wakeObjects() {
-	for name := range c.objects {
-		c.wakeObject(name)
+func (c *Connection) wakeFollowers() {
+	for target := range c.followers {
+		c.registry.wake(target)
 	}
 }
 

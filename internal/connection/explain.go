@@ -14,42 +14,57 @@ func Explain(url string, err error) condition.Verdict {
 	}
 	switch failure.Kind {
 	case coder.Unreachable:
-		return say(v1alpha1.ReasonCoderUnavailable, "is unreachable", "The operator keeps trying; check the URL and the network if this lasts.")
+		return say(v1alpha1.ReasonCoderUnavailable, "is unreachable",
+			"The operator keeps trying; check the URL and the network if this lasts.")
 	case coder.Untrusted:
-		return say(v1alpha1.ReasonUntrustedCertificate, "failed the TLS check", `Put its certificate authority under "ca.crt" in the connection Secret.`)
+		return say(v1alpha1.ReasonUntrustedCertificate, "failed the TLS check",
+			`Put its certificate authority under "ca.crt" in the connection Secret.`)
 	case coder.Redirected:
-		return say(v1alpha1.ReasonRedirected, "is not Coder's access URL", `Redirects are not followed; put the access URL under "url" in the connection Secret.`)
+		return say(v1alpha1.ReasonRedirected, "is not Coder's access URL",
+			`Redirects are not followed; put the access URL under "url" in the connection Secret.`)
 	case coder.NotCoder, coder.NotFound, coder.Mismatch:
-		return say(v1alpha1.ReasonNotCoder, "is not Coder", "Use Coder's access URL, with no page after it, and check any proxy in between.")
+		return say(v1alpha1.ReasonNotCoder, "is not Coder",
+			"Use Coder's access URL, with no page after it, and check any proxy in between.")
 	case coder.Unauthorized:
-		return say(v1alpha1.ReasonTokenRejected, "rejected the token", "Supply a fresh token of an active Owner with `coder-keys connect`, in this namespace.")
+		return say(v1alpha1.ReasonTokenRejected, "rejected the token",
+			"Supply a fresh token of an active Owner with `coder-keys connect`, in this namespace.")
 	case coder.Forbidden:
-		return say(v1alpha1.ReasonNotOwner, "refused", "Give its user the Owner role, or supply an Owner's token with `coder-keys connect`, in this namespace.")
+		return say(v1alpha1.ReasonNotOwner, "refused",
+			"Give its user the Owner role, or supply an Owner's token with `coder-keys connect`, in this namespace.")
 	case coder.TooNarrow:
-		return say(v1alpha1.ReasonTokenTooNarrow, "confines the token", "Supply one with no --scope, and with no --allow or with all of ai_gateway_key:*, api_key:* and user:*.")
+		return say(v1alpha1.ReasonTokenTooNarrow, "confines the token",
+			"Supply one with no --scope, and with no --allow or with all of ai_gateway_key:*, api_key:* and user:*.")
 	case coder.Gated:
-		return say(v1alpha1.ReasonProxyRefused, "is behind a proxy that refused the operator", `Put what it asks for in the connection Secret: a client certificate under "tls.crt" and "tls.key", or Name=value lines under "headers".`)
+		return say(v1alpha1.ReasonProxyRefused, "is behind a proxy that refused the operator",
+			`Put what it asks for in the connection Secret: `+
+				`a client certificate under "tls.crt" and "tls.key", or Name=value lines under "headers".`)
 	case coder.Unlicensed:
-		return condition.New(v1alpha1.ReasonLicenseRequired, "%s has no licence for AI Gateway. Add a Premium licence to Coder.", url)
+		return condition.New(v1alpha1.ReasonLicenseRequired,
+			"%s has no licence for AI Gateway. Add a Premium licence to Coder.", url)
 	case coder.NoRoute:
-		return say(v1alpha1.ReasonNotSupported, "does not serve gateway keys", "Run Coder "+coder.MinVersion+" or later, in a build that can take a licence.")
+		return say(v1alpha1.ReasonNotSupported, "does not serve gateway keys",
+			"Run Coder "+coder.MinVersion+" or later, in a build that can take a licence.")
 	case coder.Rejected, coder.TooLarge:
-		return say(v1alpha1.ReasonCoderRejected, "cannot be used", "Look for the request in Coder's log.")
+		return say(v1alpha1.ReasonCoderRejected, "cannot be used",
+			"Look for the request in Coder's log.")
 	case coder.NoAnswer, coder.ServerError, coder.RateLimited, coder.NameTaken:
 	}
-	return say(v1alpha1.ReasonCoderUnavailable, "is unavailable", "The operator keeps trying; check Coder if this lasts.")
+	return say(v1alpha1.ReasonCoderUnavailable, "is unavailable",
+		"The operator keeps trying; check Coder if this lasts.")
 }
 
 // TooOld is the verdict for a Coder that predates coder.MinVersion.
 func TooOld(url string, info coder.BuildInfo) condition.Verdict {
-	return condition.New(v1alpha1.ReasonNotSupported, "%s runs Coder %s, which is too old. Upgrade it to %s or later.", url, info.Version, coder.MinVersion)
+	return condition.New(v1alpha1.ReasonNotSupported,
+		"%s runs Coder %s, which is too old. Upgrade it to %s or later.", url, info.Version, coder.MinVersion)
 }
 
 // ForKey restates a control plane's verdict in the reasons of a key. What a person must mend on the
 // control plane is Stalled there, and the key merely waits for it.
 func ForKey(verdict condition.Verdict) condition.Verdict {
 	switch verdict.Reason {
-	case "", v1alpha1.ReasonCoderUnavailable, v1alpha1.ReasonLicenseRequired, v1alpha1.ReasonNotSupported, v1alpha1.ReasonCoderRejected:
+	case "", v1alpha1.ReasonCoderUnavailable, v1alpha1.ReasonLicenseRequired, v1alpha1.ReasonNotSupported,
+		v1alpha1.ReasonCoderRejected:
 	case v1alpha1.ReasonGatewayDisabled:
 		verdict.Reason = v1alpha1.ReasonNotSupported
 	case v1alpha1.ReasonTokenRejected, v1alpha1.ReasonNotOwner, v1alpha1.ReasonTokenTooNarrow:

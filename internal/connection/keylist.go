@@ -7,104 +7,121 @@ import (
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/keylist"
 	"coder-key-operator/internal/keyname"
+	"coder-key-operator/internal/redact"
 )
 
-// KeyList is one successful list. It never changes once it is published.
+// KeyList is what the sieve kept of one successful list. It never changes once it is published.
 type KeyList struct {
 	coder.BuildInfo
 	URL   string
 	Tick  keylist.Tick
 	Begun time.Time
-	// All holds every key of the deployment, whoever made it.
-	All []coder.Key
 
-	byOwner map[keyname.Owner][]entry
+	// length counts all entries, also those that were dropped.
+	length int
+	// kept has the entries of families and of untracked, oldest first.
+	kept     []*entry
+	families map[family][]*entry
+	// whole are the families of which nothing was dropped, as with all that were followed when the list began.
+	// Of the rest, dropped can tell only that a family has no keys.
+	whole   map[family]bool
+	dropped filter
+	// stems are those of the values that were followed, each with the room that is left for keys that start so.
+	stems map[redact.Secret]int
+
+	// garbled are the IDs of entries whose names could not be read, as in keylist.List.
+	garbled []string
+	// damaged are the followed families that lack a key, because it had no ID or was one too many.
+	damaged map[family]bool
+
+	// untracked are the oldest keys that belong to no object.
+	untracked      []*entry
+	untrackedCount int32
 }
 
-// entry is a key with one of our names, and what successive lists have shown of its heartbeat.
+// family is the keys that are kept or dropped together: all of one owner, or the one with a name not of our form.
+type family struct {
+	owner keyname.Owner
+	name  string
+}
+
+func familyOf(name string) family {
+	if owner, _, ours := keyname.Parse(name); ours {
+		return family{owner: owner}
+	}
+	return family{name: name}
+}
+
+// entry is a key, and what successive lists have shown of its heartbeat.
 type entry struct {
-	*coder.Key
-	serial int64
+	coder.Key
 	// stillSince is when a list first showed this heartbeat, with no list failed or missed since.
 	stillSince time.Time
 	movedAt    time.Time
 }
 
-// index groups the keys by owner. Unbroken is the list just before, or nil if there was a failure or a gap between
-// the two: an outage freezes heartbeats, so a still heartbeat means something only while Coder is seen to be up.
-func (l *KeyList) index(unbroken *KeyList, ended time.Time) {
-	l.byOwner = make(map[keyname.Owner][]entry, len(l.All))
-	for i := range l.All {
-		key := &l.All[i]
-		owner, serial, ok := keyname.Parse(key.Name)
-		if !ok {
-			continue
-		}
-		now := entry{Key: key, serial: serial, stillSince: ended}
-		if before, ok := unbroken.find(owner, key.ID); ok {
-			now.movedAt = l.Begun
-			if before.LastHeartbeat.Equal(key.LastHeartbeat) {
-				now.stillSince, now.movedAt = before.stillSince, before.movedAt
-			}
-		}
-		l.byOwner[owner] = append(l.byOwner[owner], now)
-	}
-}
+// covers reports whether the list kept every key of a family. For an owner with no keys, it nearly always did.
+func (l *KeyList) covers(f family) bool { return l.whole[f] || !l.dropped.mayHave(f) }
 
-func (l *KeyList) find(owner keyname.Owner, id string) (entry, bool) {
+func (l *KeyList) find(key coder.Key) *entry {
 	if l != nil {
-		for _, e := range l.byOwner[owner] {
-			if e.ID == id {
-				return e, true
+		for _, e := range l.families[familyOf(key.Name)] {
+			if e.ID == key.ID {
+				return e
 			}
 		}
 	}
-	return entry{}, false
+	return nil
 }
 
-// Of returns an owner's part of the list, with nothing derived from a key in it.
-func (l *KeyList) Of(owner keyname.Owner) *keylist.List {
-	list := &keylist.List{URL: l.URL, DeploymentID: l.DeploymentID, Tick: l.Tick, Begun: l.Begun}
-	for _, e := range l.byOwner[owner] {
-		list.Keys = append(list.Keys, l.describe(e))
+func (l *KeyList) match(value redact.Secret) *coder.Key {
+	for _, e := range l.kept {
+		if e.ID != "" && e.Matches(value) {
+			return new(e.Key)
+		}
 	}
-	return list
+	return nil
 }
 
-func (l *KeyList) describe(e entry) keylist.Key {
+// trackHeartbeats compares with unbroken, the list just before. That is nil if there was a failure or a gap between
+// the two: an outage freezes heartbeats, so a still heartbeat means something only while Coder is seen to be up.
+func (l *KeyList) trackHeartbeats(unbroken *KeyList, ended time.Time) {
+	for _, e := range l.kept {
+		e.stillSince = ended
+		// A heartbeat that cannot be read is seen neither to move nor to stand still.
+		if before := unbroken.find(e.Key); before != nil && !e.OddHeartbeat && !before.OddHeartbeat {
+			e.movedAt = l.Begun
+			if before.LastHeartbeat.Equal(e.LastHeartbeat) {
+				e.stillSince, e.movedAt = before.stillSince, before.movedAt
+			}
+		}
+	}
+}
+
+// describe leaves out all that is derived from the key.
+func (l *KeyList) describe(e *entry) keylist.Key {
+	_, serial, _ := keyname.Parse(e.Name)
 	return keylist.Key{
-		Serial: e.serial, ID: e.ID, Name: e.Name, CreatedAt: e.CreatedAt,
-		EverUsed: !e.LastHeartbeat.IsZero(), StillFor: l.Begun.Sub(e.stillSince), MovedAt: e.movedAt,
+		Serial: serial, ID: e.ID, Name: e.Name, CreatedAt: e.CreatedAt,
+		EverUsed: e.OddHeartbeat || !e.LastHeartbeat.IsZero(), StillFor: l.Begun.Sub(e.stillSince), MovedAt: e.movedAt,
 	}
 }
 
-// KeysOf returns an owner's keys as Coder listed them. A nil list has none.
-func (l *KeyList) KeysOf(owner keyname.Owner) []coder.Key {
-	if l == nil {
-		return nil
+// sameKeys reports whether a follower has nothing new to learn.
+func (l *KeyList) sameKeys(other *KeyList, interest Interest) bool {
+	for _, f := range append(interest.otherFamilies(), family{owner: interest.Owner}) {
+		if l.damaged[f] != other.damaged[f] || !l.sameEntries(other, l.families[f], other.families[f]) {
+			return false
+		}
 	}
-	var keys []coder.Key
-	for _, e := range l.byOwner[owner] {
-		keys = append(keys, *e.Key)
-	}
-	return keys
+	// An entry that hid a key may have gone, which proves the key gone.
+	return !slices.ContainsFunc(other.garbled, func(id string) bool { return !slices.Contains(l.garbled, id) })
 }
 
-// sameKeys reports whether an owner has nothing new to learn. A heartbeat that merely moves is no news.
-func (l *KeyList) sameKeys(other *KeyList, owner keyname.Owner) bool {
-	mine := l.byOwner[owner]
-	return len(mine) == len(other.byOwner[owner]) && !slices.ContainsFunc(mine, func(e entry) bool {
-		before, ok := other.find(owner, e.ID)
-		return !ok || other.describe(before).Use() != l.describe(e).Use()
-	})
-}
-
-// continuedBy reports whether keys include one known to be in this list's deployment. IDs are random,
-// so that proves that they come from the same one.
-func (l *KeyList) continuedBy(keys []coder.Key, lastCreated string) bool {
-	return l != nil && slices.ContainsFunc(keys, func(key coder.Key) bool {
-		owner, _, _ := keyname.Parse(key.Name)
-		_, known := l.find(owner, key.ID)
-		return known || key.ID == lastCreated
+// sameEntries compares presence and use. A heartbeat that merely moves is no news, nor is the order of the list.
+func (l *KeyList) sameEntries(other *KeyList, mine, theirs []*entry) bool {
+	return len(mine) == len(theirs) && !slices.ContainsFunc(mine, func(e *entry) bool {
+		i := slices.IndexFunc(theirs, func(before *entry) bool { return before.ID == e.ID })
+		return i < 0 || other.describe(theirs[i]).Use() != l.describe(e).Use()
 	})
 }

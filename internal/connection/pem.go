@@ -5,12 +5,15 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"coder-key-operator/api/v1alpha1"
 )
 
 const pemBegin = "-----BEGIN "
+
+var pemEnd = regexp.MustCompile(`-----END [^-\n]*-----`)
 
 // parsePEM returns every block of a data key. Go's own reader skips in silence a block that is broken, or that
 // does not start a line, as happens when files are joined. So each block is cut out first, and must then decode.
@@ -21,13 +24,14 @@ func parsePEM(dataKey string, value []byte) ([]*pem.Block, error) {
 			return -1
 		}
 		return r
-	}, clean(value))
+	}, string(value))
 	var blocks []*pem.Block
 	for i, part := range strings.Split(text, pemBegin) {
 		if i == 0 && !strings.Contains(part, "-----END") {
 			continue // What stands before the first block is a comment.
 		}
 		var lines []string
+		part = pemEnd.ReplaceAllString(part, "$0\n")
 		for line := range strings.Lines(pemBegin + part) {
 			lines = append(lines, strings.TrimSpace(line))
 		}

@@ -15,7 +15,8 @@ import (
 const (
 	// PollInterval is the time between lists when nobody asks for one.
 	PollInterval = 15 * time.Second
-	// When many objects ask for long lists, a rest after each makes them share the next. One that asks alone never waits.
+	// When many objects ask for long lists, a rest after each makes them share the next.
+	// One that asks alone never waits.
 	restPerKeyAndRequest = 20 * time.Microsecond
 	maxRest              = 500 * time.Millisecond
 )
@@ -27,6 +28,7 @@ type schedule struct {
 	// underWay is the tick of the list in flight, or 0.
 	underWay keylist.Tick
 	requests int
+	hurried  bool
 	failures int
 }
 
@@ -39,6 +41,7 @@ type attempt struct {
 	requests    int
 	lastCreated string
 	server      *server
+	sieve       *sieve
 
 	list       *KeyList
 	problem    condition.Verdict
@@ -48,7 +51,7 @@ type attempt struct {
 
 // poll lists the keys if a list is due, and returns when to be called again.
 func (c *Connection) poll(ctx context.Context) time.Time {
-	if a := c.begin(); a != nil {
+	if a := c.begin(c.registry.spare()); a != nil {
 		a.run(ctx)
 		// A list cut short by shutdown says nothing about Coder.
 		if ctx.Err() == nil {
@@ -57,7 +60,7 @@ func (c *Connection) poll(ctx context.Context) time.Time {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	nextTurn := c.dispatch(c.server)
+	nextTurn := c.dispatch()
 	if c.view.Client == nil {
 		return time.Time{}
 	}
@@ -67,14 +70,16 @@ func (c *Connection) poll(ctx context.Context) time.Time {
 func (c *Connection) nextList() time.Time {
 	next := c.schedule.nextPoll
 	if c.schedule.requests > 0 && c.schedule.failures == 0 {
-		if paced := timing.Latest(c.schedule.restUntil, c.pacer.nextList()); paced.Before(next) {
-			next = paced
+		if c.schedule.hurried {
+			next = time.Time{}
+		} else if rested := timing.Latest(c.schedule.restUntil, c.ration.nextList()); rested.Before(next) {
+			next = rested
 		}
 	}
-	return timing.Latest(next, c.pacer.blockedUntil)
+	return timing.Latest(next, c.ration.blockedUntil)
 }
 
-func (c *Connection) begin() *attempt {
+func (c *Connection) begin(spare int) *attempt {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := c.registry.now()
@@ -83,24 +88,33 @@ func (c *Connection) begin() *attempt {
 	}
 	requests := c.schedule.requests
 	c.schedule.underWay, c.schedule.requests = keylist.Tick(c.registry.ticks.Add(1)), 0
-	c.pacer.lastList = now
+	c.schedule.hurried, c.ration.lastList = false, now
 	return &attempt{
-		View: c.view, tick: c.schedule.underWay, begun: now, requests: requests, routine: !now.Before(c.schedule.nextPoll),
-		lastCreated: c.lastCreated, server: c.server,
+		View: c.view, tick: c.schedule.underWay, begun: now, requests: requests,
+		routine: !now.Before(c.schedule.nextPoll), lastCreated: c.lastCreated, server: c.server,
+		sieve: newSieve(c.followers, c.registry.isLive, spare),
 	}
 }
 
 // run lists the keys, and then makes sure whose keys they are.
 func (a *attempt) run(ctx context.Context) {
 	url := a.Client.Endpoint().URL
-	listed, budget, err := a.Client.ListKeys(ctx)
+	continued := false
+	stamped, budget, err := a.Client.ScanKeys(ctx, func(key coder.Key) {
+		// IDs are random, so a key that is known to be of the last list's deployment proves that this list is too.
+		if !continued && a.List != nil && key.ID != "" {
+			continued = key.ID == a.lastCreated || a.List.find(key) != nil
+		}
+		a.sieve.add(key)
+	})
 	a.budget = budget
 	if err != nil {
 		a.problem, a.retryAfter = diagnose(ctx, a.Client, err), coder.Classify(err).RetryAfter
 		return
 	}
-	list := &KeyList{URL: url, Tick: a.tick, Begun: a.begun, All: listed.Keys}
-	if a.List.continuedBy(listed.Keys, a.lastCreated) && (!a.routine || a.server.lastSaid(a.List.BuildInfo, a.begun)) {
+	list := a.sieve.finish()
+	list.URL, list.Tick, list.Begun = url, a.tick, a.begun
+	if continued && (!a.routine || a.server.lastSaid(a.List.BuildInfo, a.begun)) {
 		list.BuildInfo, a.list = a.List.BuildInfo, list
 		return
 	}
@@ -109,8 +123,9 @@ func (a *attempt) run(ctx context.Context) {
 		a.problem = Explain(url, err)
 	case list.TooOld():
 		a.problem = TooOld(url, list.BuildInfo)
-	case len(listed.Keys) == 0 && list.Stamped && !listed.Stamped:
-		a.problem = Explain(url, &coder.Error{Kind: coder.NotCoder, Text: "an empty key list came without Coder's headers"})
+	case list.length == 0 && list.Stamped && !stamped:
+		const text = "an empty key list came without Coder's headers"
+		a.problem = Explain(url, &coder.Error{Kind: coder.NotCoder, Text: text})
 	default:
 		a.list = list
 		a.server.identified.Store(&identification{list.BuildInfo, a.begun})
@@ -123,7 +138,15 @@ func diagnose(ctx context.Context, client *coder.Client, err error) condition.Ve
 	kind := coder.Classify(err).Kind
 	if kind == coder.Unlicensed {
 		if off, err := client.GatewayTurnedOff(ctx); err == nil && off {
-			return condition.New(v1alpha1.ReasonGatewayDisabled, "%s has AI Gateway turned off. Start Coder with CODER_AI_GATEWAY_ENABLED=true.", url)
+			return condition.New(v1alpha1.ReasonGatewayDisabled,
+				"%s has AI Gateway turned off. Start Coder with CODER_AI_GATEWAY_ENABLED=true.", url)
+		}
+	}
+	if kind == coder.Forbidden {
+		// Only a narrow token cannot read itself.
+		if own, err := client.OwnToken(ctx); own.IsNarrow() || coder.Classify(err).Kind == coder.NotFound {
+			const text = "it has scopes or an allow list, and may not list gateway keys"
+			return Explain(url, &coder.Error{Kind: coder.TooNarrow, Text: text})
 		}
 	}
 	if kind == coder.NoRoute {
@@ -147,25 +170,35 @@ func (c *Connection) end(a *attempt) {
 		return
 	}
 	now := c.registry.now()
-	c.pacer.hear(a.budget, a.retryAfter, now)
+	c.ration.hear(a.budget, a.retryAfter, now)
 	before := c.view
 	if a.list == nil {
 		c.failList(a, now)
 	} else {
 		c.publishList(a, now)
 	}
+	c.announce(before)
+	c.wakeAwaiting()
+}
 
-	if list := c.view.List; before.Problem != c.view.Problem || (list != nil && (before.List == nil || before.List.BuildInfo != list.BuildInfo)) {
-		c.wakeObjects()
-		c.registry.wake(loop.Target{Loop: loop.ControlPlanes, Name: c.name})
-	} else if list != before.List {
-		for name, owner := range c.objects {
-			if !list.sameKeys(before.List, owner) {
-				c.wakeObject(name)
+// announce wakes those for whom the view is no longer what it was before.
+func (c *Connection) announce(before View) {
+	list, controlPlane := c.view.List, loop.Target{Loop: loop.ControlPlanes, Name: c.name}
+	switch {
+	case before.Problem == c.view.Problem && list == before.List:
+	case before.Problem != c.view.Problem || before.List == nil || before.List.BuildInfo != list.BuildInfo:
+		c.wakeFollowers()
+		c.registry.wake(controlPlane)
+	default:
+		for target, interest := range c.followers {
+			if !list.sameKeys(before.List, interest) {
+				c.registry.wake(target)
 			}
 		}
+		if !list.sameUntracked(before.List) {
+			c.registry.wake(controlPlane)
+		}
 	}
-	c.wakeAwaiting()
 }
 
 func (c *Connection) failList(a *attempt, now time.Time) {
@@ -182,10 +215,11 @@ func (c *Connection) publishList(a *attempt, now time.Time) {
 	if unbroken == nil || c.view.Problem.Exists() || now.Sub(unbroken.Begun) > keylist.MaxAge {
 		unbroken = nil
 	}
-	a.list.index(unbroken, now)
+	a.list.trackHeartbeats(unbroken, now)
 	c.view.List, c.view.Problem = a.list, condition.Verdict{}
 	c.schedule.failures = 0
-	c.schedule.restUntil = now.Add(min(time.Duration(len(a.list.All)/100*100*(a.requests-1))*restPerKeyAndRequest, maxRest))
+	rest := time.Duration(a.list.length/100*100*(a.requests-1)) * restPerKeyAndRequest
+	c.schedule.restUntil = now.Add(min(rest, maxRest))
 	if a.routine {
 		c.schedule.nextPoll = a.begun.Add(PollInterval)
 	}

@@ -114,7 +114,7 @@ func TestAHeartbeatStandsStillOnlyWhileListsSucceed(t *testing.T) {
 		p.runFor(PollInterval + 2*time.Minute)
 		c.interrupt(p)
 		p.runFor(time.Minute)
-		if key := p.View().List.Of(alice).Keys[0]; !key.EverUsed || key.StillFor != c.want {
+		if key := p.View().List.Select(Interest{Owner: alice}).List.Keys[0]; !key.EverUsed || key.StillFor != c.want {
 			t.Errorf("interrupted by %s: got %+v, want it still for %s", title, key, c.want)
 		}
 	}
@@ -175,21 +175,4 @@ func TestManyControlPlanesStayInsideTheLimitForCallsWithNoToken(t *testing.T) {
 	const another = "11111111-1111-4111-8111-111111111111"
 	server.SetDeploymentID(another)
 	pollAll(another)
-}
-
-func TestAFullLaneWakesTheNextInLineAndLeavesTheOtherFree(t *testing.T) {
-	p := newPolled(t)
-	p.woken = nil
-	var turn *Turn
-	for range laneWidth {
-		turn = p.TakeTurn(object("busy"), Paced)
-	}
-	if p.TakeTurn(object("bob"), Paced) != nil || p.TakeTurn(object("alice"), Paced) != nil {
-		t.Fatal("a full lane gave a turn")
-	}
-	if p.TakeTurn(object("urgent"), Urgent) == nil {
-		t.Error("routine creates hold up an urgent call")
-	}
-	turn.End()
-	p.wantWoken("one turn has ended", "bob")
 }

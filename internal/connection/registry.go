@@ -1,4 +1,4 @@
-// Package connection holds each control plane's live state: its client, the pacing of calls,
+// Package connection holds each control plane's live state: its client, the turns to call Coder,
 // and the one key list that its objects share. Nothing here blocks a worker: who must wait is woken later.
 package connection
 
@@ -11,12 +11,16 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
 	"coder-key-operator/internal/keylist"
 	"coder-key-operator/internal/keyname"
 	"coder-key-operator/internal/loop"
 )
+
+const maxSpareKeys = 20_000
 
 // Registry holds the connections of one process.
 type Registry struct {
@@ -28,11 +32,17 @@ type Registry struct {
 
 	mu     sync.Mutex
 	byName map[types.NamespacedName]*Connection
+	// followed is the one connection that each follower follows.
+	followed map[loop.Target]*Connection
+	// owners holds the keyname.Owner of each key object that the process sees, whether it follows anything or not.
+	owners sync.Map
 }
 
 // NewRegistry returns an empty registry.
 func NewRegistry(now func() time.Time, wake loop.Wake) *Registry {
-	return &Registry{now: now, wake: wake, byName: map[types.NamespacedName]*Connection{}}
+	return &Registry{
+		now: now, wake: wake, byName: map[types.NamespacedName]*Connection{}, followed: map[loop.Target]*Connection{},
+	}
 }
 
 // Tick marks this moment: every list that begins later has a higher tick.
@@ -44,14 +54,23 @@ func (r *Registry) For(controlPlane types.NamespacedName) *Connection {
 	defer r.mu.Unlock()
 	if r.byName[controlPlane] == nil {
 		r.byName[controlPlane] = &Connection{
-			registry: r,
-			name:     controlPlane,
-			server:   &server{},
-			objects:  map[types.NamespacedName]keyname.Owner{},
-			awaiting: map[loop.Target]struct{}{},
+			registry:  r,
+			name:      controlPlane,
+			server:    &server{},
+			followers: map[loop.Target]Interest{},
+			turns:     turns{shares: map[party]*share{}},
+			awaiting:  map[loop.Target]struct{}{},
 		}
 	}
 	return r.byName[controlPlane]
+}
+
+// spare is how many keys a list may keep for objects that do not follow its connection. After a restart they have
+// yet to, and so they share the first list. The bound is on all connections together.
+func (r *Registry) spare() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return maxSpareKeys / max(len(r.byName), 1)
 }
 
 func (r *Registry) serverAt(url string) *server {
@@ -74,19 +93,6 @@ func (r *Registry) All() []*Connection {
 	return all
 }
 
-// Unfollow forgets an object that is gone.
-func (r *Registry) Unfollow(object types.NamespacedName) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for name, c := range r.byName {
-		if name.Namespace == object.Namespace {
-			c.mu.Lock()
-			delete(c.objects, object)
-			c.mu.Unlock()
-		}
-	}
-}
-
 // Drop ends the connection of a control plane that is gone.
 func (r *Registry) Drop(controlPlane types.NamespacedName) {
 	r.mu.Lock()
@@ -104,8 +110,9 @@ func (r *Registry) Drop(controlPlane types.NamespacedName) {
 // so that a slow renewal never delays the kill switch.
 func (r *Registry) Loop() loop.Loop {
 	return loop.Loop{
-		Name:    loop.KeyLists,
-		Workers: 64,
+		Name:     loop.KeyLists,
+		Workers:  64,
+		Affected: r.noteOwners,
 		Reconcile: func(ctx context.Context, name types.NamespacedName) (time.Time, error) {
 			r.mu.Lock()
 			c := r.byName[name]
@@ -116,4 +123,23 @@ func (r *Registry) Loop() loop.Loop {
 			return c.poll(ctx), nil
 		},
 	}
+}
+
+// noteOwners only listens: no change to an object calls for a list.
+func (r *Registry) noteOwners(_ context.Context, before, after client.Object) []types.NamespacedName {
+	if _, isKey := loop.Subject(before, after).(*v1alpha1.CoderAIGatewayKey); !isKey {
+		return nil
+	}
+	if after != nil {
+		r.owners.LoadOrStore(keyname.OwnerOf(after.GetUID()), nil)
+	}
+	if before != nil && (after == nil || after.GetUID() != before.GetUID()) {
+		r.owners.Delete(keyname.OwnerOf(before.GetUID()))
+	}
+	return nil
+}
+
+func (r *Registry) isLive(owner keyname.Owner) bool {
+	_, live := r.owners.Load(owner)
+	return live
 }

@@ -1,20 +1,18 @@
 package connection
 
 import (
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"coder-key-operator/internal/coder"
 )
 
-// server is what the connections to one URL share. Every namespace has its own control plane, so they may be many.
+// server is what the connections to one URL share. Each namespace may have its own, so they may be many.
 type server struct {
 	identified atomic.Pointer[identification]
 
-	mu       sync.Mutex
-	inFlight [Lanes]int
-	waiting  [Lanes]line
+	// holders counts the parties that hold a turn in each lane.
+	holders [Lanes]atomic.Int32
 }
 
 // identification is Coder's answer when it was last asked who it is.

@@ -1,7 +1,9 @@
-// Package keylist describes what Coder's key list says about one object. It holds no key and nothing derived from one.
+// Package keylist describes what Coder's key list says about one object.
+// It holds no key and nothing derived from one.
 package keylist
 
 import (
+	"slices"
 	"time"
 
 	"coder-key-operator/api/v1alpha1"
@@ -26,6 +28,13 @@ type List struct {
 	Keys []Key
 	// Others are those that were handed to the object, and their siblings.
 	Others []Key
+	// Garbled are the IDs of entries that may be the object's, but could not be read. "" stands for any ID.
+	Garbled []string
+}
+
+// MayHide reports whether a key that is not among Keys may exist all the same. An empty ID asks about any key.
+func (l *List) MayHide(id string) bool {
+	return slices.Contains(l.Garbled, id) || slices.Contains(l.Garbled, "")
 }
 
 // Key is a key that Coder lists.

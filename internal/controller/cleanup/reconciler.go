@@ -82,6 +82,7 @@ func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (
 	configMap, err := r.cluster.CachedRecord(ctx, name)
 	if err != nil || configMap == nil {
 		r.memories.Forget(name)
+		r.connections.UnfollowRecord(name)
 		return time.Time{}, err
 	}
 	job, err := record.Parse(configMap)
@@ -112,6 +113,10 @@ func (p pass) serve(ctx context.Context) (served bool, err error) {
 		case !view.Settled() || view.Problem.Reason == v1alpha1.ReasonCoderUnavailable:
 			served = true
 		case view.Problem.Exists() || view.List.URL != reach.URL || view.List.DeploymentID != p.job.DeploymentID:
+		case !view.List.Select(p.interest()).Complete:
+			conn.FollowRecord(p.target.Name, p.interest())
+			conn.AwaitList(p.target, view.List, true)
+			return true, nil
 		case p.job.IsFor(reach.URL, reach.DeploymentID):
 			return true, p.finish(ctx, conn, view)
 		case p.emptied || len(p.job.KeyNames) == 0 || len(p.keysIn(view)) > 0:
@@ -122,19 +127,23 @@ func (p pass) serve(ctx context.Context) (served bool, err error) {
 	return served, err
 }
 
+func (p pass) interest() connection.Interest { return connection.Interest{Owner: p.job.Owner} }
+
 func (p pass) keysIn(view connection.View) []coder.Key {
-	return slices.DeleteFunc(view.List.KeysOf(p.job.Owner), func(key coder.Key) bool { return !p.job.Covers(key.Name) })
+	listed := view.List.Select(p.interest()).Own
+	return slices.DeleteFunc(listed, func(key coder.Key) bool { return !p.job.Covers(key.Name) })
 }
 
 // finish deletes the listed keys, and the record once a later list shows none and no create can land any more.
 func (p pass) finish(ctx context.Context, conn *connection.Connection, view connection.View) error {
+	conn.FollowRecord(p.target.Name, p.interest())
 	conn.AwaitList(p.target, view.List, false)
 	if view.List.Tick <= p.since {
 		return nil
 	}
 	keys := p.keysIn(view)
 	if p.emptied = len(keys) == 0; p.emptied {
-		if view.List.Begun.Before(p.job.KeepUntil) {
+		if view.List.Begun.Before(p.job.KeepUntil) || view.List.Select(p.interest()).List.MayHide("") {
 			return nil
 		}
 		return p.deleteRecord(ctx)

@@ -3,18 +3,14 @@ package controlplane
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
 	"coder-key-operator/internal/connection"
-	"coder-key-operator/internal/keyname"
 	"coder-key-operator/internal/plane"
-	"coder-key-operator/internal/redact"
 )
 
 // report tells the connection if it has no token, and stores the status.
@@ -45,28 +41,17 @@ func (p *pass) report(ctx context.Context, failure condition.Verdict) error {
 		return nil // The first list wakes us. Until then, what status says is the best that is known.
 	}
 	return p.storeStatus(ctx, w.Status(failure, plane.Findings{
-		Problem: view.Problem, List: p.describe(ctx, view.List),
+		Problem: view.Problem, List: describe(view),
 		UntrackedTokens: p.survey.untracked, Swept: p.survey.done,
 	}))
 }
 
-func (p *pass) describe(ctx context.Context, list *connection.KeyList) *plane.List {
-	if list == nil {
+func describe(view connection.View) *plane.List {
+	if view.List == nil {
 		return nil
 	}
-	described := &plane.List{Version: list.Version, DeploymentID: list.DeploymentID}
-	for _, key := range list.All {
-		owner, _, _ := keyname.Parse(key.Name)
-		if tracked, _ := p.cluster.IsCachedOwner(ctx, owner); tracked {
-			continue
-		}
-		if described.UntrackedKeyCount++; len(described.UntrackedKeys) < maxUntracked {
-			described.UntrackedKeys = append(described.UntrackedKeys, v1alpha1.CoderUntrackedKey{
-				ID: key.ID, Name: redact.Text(key.Name, key.Prefix, p.held.Endpoint().Token),
-				CreatedAt: metav1.NewTime(key.CreatedAt.Truncate(time.Second)), EverUsed: !key.LastHeartbeat.IsZero(),
-			})
-		}
-	}
+	described := &plane.List{Version: view.List.Version, DeploymentID: view.List.DeploymentID}
+	described.UntrackedKeys, described.UntrackedKeyCount = view.Untracked()
 	return described
 }
 

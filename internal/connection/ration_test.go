@@ -24,7 +24,7 @@ func simulated(now *time.Time, rateLimit int) (*codersim.Server, *coder.Client) 
 // A crowd calls one Coder as one user.
 type crowd struct {
 	limit int
-	// controlPlanes each have a pacer, and always have another key to create.
+	// controlPlanes each have a ration, and always have another key to create.
 	controlPlanes int
 	// otherEvery is the time between the calls of a program that does not pace itself.
 	otherEvery time.Duration
@@ -32,15 +32,15 @@ type crowd struct {
 
 // run returns the number of calls made, and when each 429 came.
 func (c crowd) run(t *testing.T, span time.Duration) (calls int, refusals []time.Duration) {
-	now, pacers := start, make([]pacer, c.controlPlanes)
+	now, rations := start, make([]ration, c.controlPlanes)
 	server, client := simulated(&now, c.limit)
-	call := func(p *pacer, budget coder.Budget, err error) {
+	call := func(p *ration, budget coder.Budget, err error) {
 		if calls++; coder.Classify(err).Kind == coder.RateLimited {
 			refusals = append(refusals, now.Sub(start))
 		}
 		p.hear(budget, coder.Classify(err).RetryAfter, now)
 	}
-	create := func(p *pacer) {
+	create := func(p *ration) {
 		p.lastCreate = now
 		key, budget, err := client.CreateKey(t.Context(), "key")
 		server.DeleteKey(key.ID)
@@ -48,16 +48,16 @@ func (c crowd) run(t *testing.T, span time.Duration) (calls int, refusals []time
 	}
 	for ; now.Sub(start) < span; now = now.Add(100 * time.Millisecond) {
 		if now.Sub(start)%c.otherEvery == 0 {
-			create(&pacer{})
+			create(&ration{})
 		}
-		for i := range pacers {
+		for i := range rations {
 			if now.Sub(start)%PollInterval == 0 {
-				_, budget, err := client.ListKeys(t.Context())
-				call(&pacers[i], budget, err)
+				_, budget, err := client.ScanKeys(t.Context(), func(coder.Key) {})
+				call(&rations[i], budget, err)
 			}
-			room, _ := pacers[i].room(0, now)
-			for range min(room, laneWidth) {
-				create(&pacers[i])
+			room, _ := rations[i].room(0, now)
+			for range min(room, maxTurns) {
+				create(&rations[i])
 			}
 		}
 	}
@@ -91,14 +91,14 @@ func TestPacingMakesWayForABusierCallerAfterOneWindow(t *testing.T) {
 }
 
 func TestRetryAfterStopsEveryCreate(t *testing.T) {
-	var p pacer
+	var p ration
 	p.hear(coder.Budget{}, time.Minute, start)
 	p.hear(coder.Budget{}, time.Second, start)
 	end := start.Add(time.Minute)
-	if room, next := p.room(0, end.Add(-time.Second)); room != 0 || !next.Equal(end) || !p.exhausted(start) {
+	if room, next := p.room(0, end.Add(-time.Second)); room != 0 || !next.Equal(end) || !p.isExhausted(start) {
 		t.Errorf("a second early: room for %d, next at %s", room, next)
 	}
-	if room, _ := p.room(0, end); room == 0 || p.exhausted(end) {
+	if room, _ := p.room(0, end); room == 0 || p.isExhausted(end) {
 		t.Error("there is no room when the wait has ended")
 	}
 }
