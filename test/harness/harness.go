@@ -104,7 +104,7 @@ var (
 // SharedCluster returns this process's cluster with these options. It starts on first use, and goes with the process.
 func SharedCluster(t T, options cluster.Options) *cluster.Cluster {
 	t.Helper()
-	start, _ := clusters.LoadOrStore(options, sync.OnceValues(func() (*cluster.Cluster, error) {
+	start, _ := clusters.LoadOrStore(fmt.Sprint(options), sync.OnceValues(func() (*cluster.Cluster, error) {
 		return cluster.Start(context.Background(), options)
 	}))
 	c, err := start.(func() (*cluster.Cluster, error))()
