@@ -6,6 +6,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/lifecycle"
 	"coder-key-operator/test/fake/codersim"
 )
@@ -15,7 +16,8 @@ func TestRotateEndsWithTheNewKeyInTheSecret(t *testing.T) {
 	for round := range int64(2) {
 		old := w.liveKeyIn("gw")
 		r := w.run("rotate coderaigatewaykey.coder.com/gw")
-		r.wants(0, "new key "+w.liveKeyIn("gw").Name, "old key "+old.Name+" stays valid", "rollout status deployment/coder-ai-gateway").lacks("warning")
+		r.wants(0, "new key "+w.liveKeyIn("gw").Name, "old key "+old.Name+" stays valid",
+			"Deployment/coder-ai-gateway is restarting").lacks("warning")
 		equal(w, "rollouts", w.rollouts(), round+1)
 	}
 	equal(w, "keys in Coder", len(w.Coder.Keys()), 3)
@@ -31,7 +33,7 @@ func TestRotateDoesNotWaitOutABlockedRotation(t *testing.T) {
 
 func TestRotateNamesTheConsumersThatAreLeftToAPerson(t *testing.T) {
 	w := newWorldWithKey(t)
-	w.patchKey(`{"spec":{"restartConsumers":false,"rotation":{"window":{"schedule":"a bad window stops no trigger"}}}}`)
+	w.patchKey(`{"spec":{"restartConsumers":false,"rotation":{"window":{"schedule":"a bad one stops no trigger"}}}}`)
 	w.run("rotate gw").wants(0, "kubectl rollout restart deployment/coder-ai-gateway")
 	equal(w, "rollouts", w.rollouts(), 0)
 }
@@ -63,8 +65,8 @@ func TestAWaitShowsProgressAndCanTimeOutOrBeInterrupted(t *testing.T) {
 func TestAWaitSaysWhenNoOperatorAnswers(t *testing.T) {
 	w := newWorldWithKey(t)
 	w.StopOperator()
-	w.run("suspend gw --timeout 300ms").wants(4, "check that it runs")
-	w.run("connect --timeout 300ms").wants(4, "check that it runs")
+	w.run("suspend gw --timeout 300ms").wants(4, "is not running")
+	w.run("connect --timeout 300ms").wants(4, "is not running")
 	waiting := w.runAtTerminal("resume gw").shows("Waiting")
 	w.patchKey(`{"metadata":{"finalizers":null}}`)
 	w.Delete(w.Key("gw"))
@@ -91,7 +93,8 @@ func TestRevokeAsksAndThenDeletesEveryKey(t *testing.T) {
 	equal(w, "revokeBelowSerial", w.Key("gw").Spec.Rotation.RevokeBelowSerial, 0)
 
 	r := w.runAtTerminal("revoke gw").shows(stolen[0].Name).shows(stolen[1].Name).shows(question).types(" Yes\n").ends()
-	r.wants(0, "Revoked in Coder", "new key "+w.liveKeyIn("gw").Name, "every AI provider")
+	r.wants(0, "Revoked in Coder", "new key "+w.liveKeyIn("gw").Name, "every AI provider",
+		"coder users edit-roles admin", "never reactivate")
 	equal(w, "keys in Coder", len(w.Coder.Keys()), 1)
 	equal(w, "serial", w.Key("gw").Status.CurrentKey.Serial, 2)
 }
@@ -117,36 +120,37 @@ func TestRevokeNeverClaimsWhatCoderHasNotDone(t *testing.T) {
 	w := newWorldWithKey(t)
 	stolen := w.liveKeyIn("gw")
 	w.Coder.Inject(codersim.DeleteKey, codersim.InternalError, codersim.Forever)
-	w.run("revoke gw -y --timeout 1s").wants(4, "not known to be revoked yet: "+stolen.Name, "every AI provider").lacks("Revoked in Coder")
+	w.run("revoke gw -y --timeout 1s").
+		wants(4, "not known to be revoked yet: "+stolen.Name, "every AI provider").lacks("Revoked in Coder")
+	w.AwaitReason("gw", v1alpha1.ReasonRevocationPending)
+	w.run("status gw").wants(3, "Still to be deleted in Coder: "+stolen.Name).lacks("No action is needed")
+	w.run("status").wants(3, "RevocationPending")
 }
 
-func TestLiftingAKillSwitchNeedsConsent(t *testing.T) {
+func TestOnlyRotateLiftsAKillSwitchAndNeedsConsent(t *testing.T) {
 	w := newWorldWithKey(t)
 	w.throwKillSwitch()
-	generation := w.Key("gw").Generation
 	w.run("status gw").wants(3, "KeyDeletedExternally", "deleted in Coder").lacks("scheduled rotation")
-	for _, command := range []string{"rotate", "suspend"} {
-		w.run(command+" gw").wants(5, "lifts the kill switch")
-	}
+	w.run("rotate gw").wants(5, "lifts the kill switch")
 	w.run("revoke gw --yes").wants(1, "nothing was revoked")
+	w.run("suspend gw").wants(0).lacks("kill switch")
 	w.run("resume gw").wants(3, "KeyDeletedExternally")
-	equal(w, "generation", w.Key("gw").Generation, generation)
-
-	w.run("suspend gw --yes").wants(0)
-	w.run("resume gw").wants(5, "--yes")
 	equal(w, "keys in Coder", len(w.Coder.Keys()), 0)
-	w.runAtTerminal("resume gw").shows(question).types("y\n").ends().wants(0)
+
+	w.runAtTerminal("rotate gw").shows(question).types("y\n").ends().wants(0)
 	w.liveKeyIn("gw")
 }
 
 func TestAnAnswerDoesNotCoverAKillSwitchThrownMeanwhile(t *testing.T) {
 	w := newWorldWithKey(t)
 	w.run("rotate gw").wants(0) // The replaced key is left to revoke.
-	asked := w.runAtTerminal("revoke gw").shows(question)
+	asked := w.runAtTerminal("revoke gw").shows(newKeyFollows).shows(question)
 	w.throwKillSwitch()
-	asked.types("y\n").shows("lifts the kill switch").shows(question).types("n\n").ends().wants(5)
-	w.run("revoke gw").wants(5, "lifts the kill switch", newKeyFollows)
+	asked.types("y\n").shows("no new key is issued").shows(question).types("n\n").ends().wants(5)
 	equal(w, "revokeBelowSerial", w.Key("gw").Spec.Rotation.RevokeBelowSerial, 0)
+
+	w.run("revoke gw --yes").wants(3, "Revoked in Coder", "the kill switch stays on").lacks(newKeyFollows)
+	equal(w, "keys in Coder", len(w.Coder.Keys()), 0)
 }
 
 func TestAnUnrelatedChangeDoesNotRepeatTheQuestion(t *testing.T) {
@@ -173,5 +177,6 @@ func TestMovingToAnotherCoderNeedsConsent(t *testing.T) {
 	w.run("rotate gw").wants(5, "accepts another Coder")
 	w.run("rotate gw --yes").wants(0)
 	current := w.liveKeyIn("gw")
-	w.run("revoke gw --yes").wants(3, "Revoked in Coder: "+current.Name+".", "still valid in the former Coder deployment: "+old.Name)
+	w.run("revoke gw --yes").
+		wants(3, "Revoked in Coder: "+current.Name+".", "still valid in the former Coder deployment: "+old.Name)
 }

@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"strings"
 	"testing"
 
 	"sigs.k8s.io/yaml"
@@ -21,9 +22,29 @@ func TestCreateWaitsForTheFirstKey(t *testing.T) {
 	equal(w, "kind", printed.Kind, v1alpha1.KindKey)
 	equal(w, "key", printed.Status.CurrentKey.Name, w.liveKeyIn("gw").Name)
 
+	equal(w, "who set the finalizer", finalizerOwner(w.Key("gw")), "coder-keys-cli")
+
 	w.run("create gw").wants(1, "exists already")
 	w.run("create other --secret-name gw").wants(3, "SecretNotOwned")
 	w.run("create late --window", "every Tuesday").wants(2, `schedule "every Tuesday" is not a cron line`)
+}
+
+func finalizerOwner(key *v1alpha1.CoderAIGatewayKey) string {
+	for _, write := range key.ManagedFields {
+		if strings.Contains(string(write.FieldsV1.GetRawBytes()), v1alpha1.KeyFinalizer) {
+			return write.Manager
+		}
+	}
+	return ""
+}
+
+func TestWithNoOperatorCreateSaysSoAndLeavesNoFinalizer(t *testing.T) {
+	w := newWorldWithKey(t)
+	w.StopOperator()
+	w.run("create late --timeout 200ms").wants(4, "is not running")
+	late := w.Key("late")
+	w.Delete(late)
+	equal(w, "gone", w.Gone(late), true)
 }
 
 func TestDryRunPrintsAManifestWithoutACluster(t *testing.T) {

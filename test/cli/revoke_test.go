@@ -1,6 +1,8 @@
 package cli_test
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 
 	"coder-key-operator/api/v1alpha1"
@@ -16,7 +18,9 @@ func TestRevokeAfterARestoreSaysThatTheSecretsKeyStaysValid(t *testing.T) {
 	w.CreateKey("gw", func(spec *v1alpha1.CoderAIGatewayKeySpec) { spec.Rotation.RevokeBelowSerial = 1 })
 	w.AwaitReason("gw", v1alpha1.ReasonSecretNotOwned)
 	for _, flags := range []string{"", "--wait=false", "--keep-current --yes"} {
-		w.run("revoke gw "+flags).wants(1, "nothing was revoked", "audit", "Secret gw is not this object's", "until you delete it in Coder").lacks("Stored")
+		w.run("revoke gw "+flags).
+			wants(1, "nothing was revoked", "audit", "Secret gw is not gw's", "until you delete it in Coder").
+			lacks("Stored")
 	}
 	w.liveKeyIn("gw")
 }
@@ -38,14 +42,19 @@ func TestRevokeCanBeRunAgainToWait(t *testing.T) {
 	equal(w, "revokeBelowSerial", w.Key("gw").Spec.Rotation.RevokeBelowSerial, 1)
 }
 
-func TestRevokeNeverReplacesADeletedKeyUnannounced(t *testing.T) {
+func TestRevokeWorksAfterTheHighestSerial(t *testing.T) {
 	w := newWorldWithKey(t)
-	w.run("revoke gw").wants(5, newKeyFollows)
-	w.throwKillSwitch()
-	w.run("suspend gw --yes").wants(0)
-	generation := w.Key("gw").Generation
-	w.run("revoke gw --yes").wants(1, "nothing was revoked")
-	equal(w, "generation", w.Key("gw").Generation, generation)
+	first := w.liveKeyIn("gw")
+	w.patchKey(`{"spec":{"rotation":{"revokeBelowSerial":9007199254740991}}}`)
+	w.Eventually("the key is replaced", func() bool {
+		return len(w.Coder.Keys()) == 1 && !slices.Contains([]string{"", first.Name}, w.KeyInSecret("gw"))
+	})
+	w.AwaitReason("gw", v1alpha1.ReasonReady)
+	for range 2 {
+		stolen := w.liveKeyIn("gw")
+		w.run("revoke gw --yes").wants(0, "Revoked in Coder: "+stolen.Name)
+		equal(w, "keys in Coder", fmt.Sprint(w.Coder.KeyNames()), "["+w.liveKeyIn("gw").Name+"]")
+	}
 }
 
 func TestRevokeNeverClaimsAKeyInAFormerCoder(t *testing.T) {
@@ -64,7 +73,9 @@ func TestRevokeNeverClaimsAKeyInAFormerCoder(t *testing.T) {
 					w.run("rotate gw --yes").wants(0)
 					revoke += " --keep-current"
 				}
-				w.run(revoke).wants(3, "leaves it to a cleanup record", "still valid in the former Coder deployment: "+old.Name).lacks("Revoked in Coder")
+				w.run(revoke).
+					wants(3, "leaves it to a cleanup record", "still valid in the former Coder deployment: "+old.Name).
+					lacks("Revoked in Coder")
 				w.run("revoke gw --keep-current --yes").wants(1, "nothing was revoked", "cleanup records")
 			})
 		}
@@ -77,6 +88,7 @@ func TestADeletionThatWaitsForCoderNamesTheKeys(t *testing.T) {
 	w.run("rotate gw").wants(0)
 	w.Coder.Inject(codersim.DeleteKey, codersim.InternalError, codersim.Forever)
 	w.Delete(w.Key("gw"))
-	w.AwaitReason("gw", v1alpha1.ReasonCoderUnavailable)
-	w.run("status gw").wants(0, "Still to be deleted in Coder: "+old.Name+", "+w.liveKeyIn("gw").Name, "by hand").lacks("grace period")
+	w.Eventually("a delete has failed", func() bool { return w.Coder.Count(codersim.DeleteKey) > 0 })
+	w.run("status gw").
+		wants(3, "Still to be deleted in Coder: "+old.Name+", "+w.liveKeyIn("gw").Name, "by hand").lacks("grace period")
 }

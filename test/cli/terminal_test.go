@@ -21,11 +21,16 @@ type terminal struct {
 	screen strings.Builder
 }
 
-func (w *world) runAtTerminal(line string) *terminal {
+// runAtTerminal's terminal has no size, and so gets no colour.
+func (w *world) runAtTerminal(line string) *terminal { return w.startAtTerminal(w.cli(line), nil) }
+
+var fullScreen = &pty.Winsize{Rows: 24, Cols: 80}
+
+func (w *world) startAtTerminal(cmd *exec.Cmd, size *pty.Winsize) *terminal {
 	w.Helper()
-	t := &terminal{w: w, cmd: w.cli(line)}
+	t := &terminal{w: w, cmd: cmd}
 	var err error
-	t.tty, err = pty.Start(t.cmd)
+	t.tty, err = pty.StartWithSize(t.cmd, size)
 	w.Must(err)
 	w.Cleanup(func() { t.tty.Close() })
 	t.reader = bufio.NewReader(io.TeeReader(t.tty, &t.screen))

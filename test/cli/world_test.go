@@ -2,9 +2,12 @@ package cli_test
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -28,9 +31,11 @@ type world struct {
 	bin, url, token string
 }
 
-func newWorld(t *testing.T) *world {
+func newWorld(t *testing.T) *world { return newWorldIn(t, cluster.Options{Audit: true}) }
+
+func newWorldIn(t *testing.T, options cluster.Options) *world {
 	t.Parallel()
-	env := harness.New(t, harness.Options{Cluster: harness.SharedCluster(t, cluster.Options{Audit: true})})
+	env := harness.New(t, harness.Options{Cluster: harness.SharedCluster(t, options)})
 	w := &world{t, env, t.TempDir(), env.Coder.URL, env.Coder.Token}
 	self, err := os.Executable()
 	w.Must(err)
@@ -67,15 +72,19 @@ func (w *world) command(program string, args ...string) *exec.Cmd {
 	w.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Env = []string{
-		"PATH=" + w.bin, "HOME=" + w.bin, "KUBECONFIG=" + w.Cluster.Kubeconfig, "CODER_URL=" + w.url, "CODER_SESSION_TOKEN=" + w.token,
+		"PATH=" + w.bin, "HOME=" + w.bin, "KUBECONFIG=" + w.Cluster.Kubeconfig,
+		"CODER_URL=" + w.url, "CODER_SESSION_TOKEN=" + w.token,
 	}
 	return cmd
 }
 
-// cli prepares a command line in the test's namespace, with more arguments that may contain spaces.
+// cli prepares a command line in the test's namespace, unless it has -A, with more arguments that may contain spaces.
 func (w *world) cli(line string, more ...string) *exec.Cmd {
 	command, rest, _ := strings.Cut(line, " ")
-	return w.command(filepath.Join(w.bin, "coder-keys"), append(strings.Fields(command+" -n "+w.Namespace+" "+rest), more...)...)
+	if !slices.Contains(strings.Fields(rest), "-A") {
+		command += " -n " + w.Namespace
+	}
+	return w.command(filepath.Join(w.bin, "coder-keys"), append(strings.Fields(command+" "+rest), more...)...)
 }
 
 func (w *world) run(line string, more ...string) result {
@@ -112,16 +121,22 @@ func (r result) wants(code int, phrases ...string) result {
 	r.w.Helper()
 	equal(r.w, "exit code", r.code, code)
 	for _, phrase := range phrases {
-		if !strings.Contains(r.stdout+r.stderr, phrase) {
+		if !r.has(phrase) {
 			r.w.Fatalf("the output lacks %q", phrase)
 		}
 	}
 	return r
 }
 
+// has also finds a phrase that was wrapped.
+func (r result) has(phrase string) bool {
+	output := r.stdout + r.stderr
+	return strings.Contains(output, phrase) || strings.Contains(strings.Join(strings.Fields(output), " "), phrase)
+}
+
 func (r result) lacks(phrase string) {
 	r.w.Helper()
-	if strings.Contains(r.stdout+r.stderr, phrase) {
+	if r.has(phrase) {
 		r.w.Fatalf("the output has %q", phrase)
 	}
 }
@@ -163,6 +178,34 @@ func (w *world) userWith(verbs, resources string) cluster.User {
 	w.Must(err)
 	w.Kubectl("create", "role", "user", "--verb", verbs, "--resource", resources)
 	w.Kubectl("create", "rolebinding", "user", "--role", "user", "--user", user.Name)
-	w.Must(w.Cluster.AwaitPermission(w.Context(), user.Name, w.Namespace, harness.Get[rbacv1.Role](w.Env, "user").Rules[0]))
+	rule := harness.Get[rbacv1.Role](w.Env, "user").Rules[0]
+	w.Must(w.Cluster.AwaitPermission(w.Context(), user.Name, w.Namespace, rule))
 	return user
+}
+
+// showLeaseTo grants what the chart grants everyone in the operator's namespace.
+func (w *world) showLeaseTo(user cluster.User) {
+	w.Helper()
+	there := "--namespace=" + w.OperatorNamespace
+	w.Kubectl("create", "role", "lease", there, "--verb=get", "--resource=leases")
+	w.Kubectl("create", "rolebinding", "lease", there, "--role=lease", "--user", user.Name)
+	w.Must(w.Cluster.AwaitPermission(w.Context(), user.Name, w.OperatorNamespace, rbacv1.PolicyRule{
+		APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, Verbs: []string{"get"},
+	}))
+}
+
+// awaitRequests waits until the audit log has exactly these numbers of a user's requests, by "verb resource".
+func (w *world) awaitRequests(user cluster.User, want map[string]int) {
+	w.Helper()
+	got := map[string]int{}
+	defer func() { w.Logf("requests: %v", got) }()
+	w.Eventually(fmt.Sprint("the requests are ", want), func() bool {
+		requests, err := w.Cluster.Requests(user.Name)
+		w.Must(err)
+		clear(got)
+		for _, request := range requests {
+			got[request.Verb+" "+request.Object.Resource]++
+		}
+		return maps.Equal(got, want)
+	})
 }
