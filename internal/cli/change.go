@@ -28,7 +28,7 @@ func (s *session) changeCommand(cmd *cobra.Command, run func(context.Context, li
 // changeSpec completes a change with the one write that takes key to wanted, which differs in the given field at most.
 func (s *session) changeSpec(key, wanted *keyObject, field string, c change) (change, error) {
 	if key.DeletionTimestamp != nil {
-		return c, fmt.Errorf("%s is being deleted; %s shows how far that is", key.Name, s.suggest("status", key.Name))
+		return c, fmt.Errorf("it is being deleted; %s shows how far that is", s.suggest("status", key.Name))
 	}
 	if equality.Semantic.DeepEqual(key.Spec, wanted.Spec) {
 		return change{goal: c.goal}, nil

@@ -23,15 +23,16 @@ type description struct {
 	Findings  []finding       `json:"findings"`
 	NextStep  string          `json:"nextStep"`
 
-	plane *controlPlane // nil if it could not be read
+	plane    *controlPlane // nil if it could not be read
+	progress []v1alpha1.CoderConsumer
 }
 
 func (s *session) describe(ctx context.Context, key *keyObject, around surroundings) error {
-	workloads, err := s.consumerNames(ctx, key)
-	if err != nil {
-		s.warnf("the consumers are not known in full: %v", err)
+	readers := s.scanReaders(ctx, key)
+	if readers.err != nil {
+		s.warnf("the consumers are not known in full: %v", readers.err)
 	}
-	d := s.descriptionOf(key, around, workloads)
+	d := s.descriptionOf(key, around, readers)
 	if s.format == "" {
 		s.printDescription(d)
 	}
@@ -45,16 +46,21 @@ func (s *session) describe(ctx context.Context, key *keyObject, around surroundi
 	return nil
 }
 
-// descriptionOf takes the workloads that read the Secret now, or nil if they are not known.
-func (s *session) descriptionOf(key *keyObject, around surroundings, workloads []string) description {
+func (s *session) descriptionOf(key *keyObject, around surroundings, readers scan) description {
 	operator := around.operators.For(key.Namespace)
 	d := description{keyObject: key, Operator: operator, Timeline: timeline(key), plane: around.byName[planeOf(key)]}
-	if workloads != nil {
-		// Only the operator has looked at pods, and only during the latest rollout.
-		d.Consumers = append([]string{}, distinct(append(namesOf(key.Status.Consumers), workloads...))...)
+	if names := readers.names(); readers.err == nil || len(names) > 0 {
+		d.Consumers = append([]string{}, names...)
 	}
+	// The findings take those left behind for consumers that only a person can move.
+	judged := key.DeepCopy()
+	for _, c := range s.leftBehind(key, readers) {
+		c.State, c.Message = v1alpha1.ConsumerManual, "The operator is not restarting it."
+		judged.Status.Consumers = append(judged.Status.Consumers, c)
+	}
+	d.progress = judged.Status.Consumers
 	d.Findings = append([]finding{}, urgentFirst(
-		s.operatorFindings(operator), s.keyFindings(key, operator), s.planeFindingsFor(planeOf(key), around))...)
+		s.operatorFindings(operator), s.keyFindings(judged, operator), s.planeFindingsFor(planeOf(key), around))...)
 	if len(d.Findings) == 0 && d.Consumers != nil && len(d.Consumers) == 0 {
 		d.Findings = found("NoConsumer", false, "No workload uses the Secret yet. "+
 			"Give the gateway's Helm chart aigateway.keySecret.name=%s.", key.Spec.SecretName)
@@ -189,7 +195,7 @@ func useOf(use v1alpha1.KeyUse) string {
 }
 
 func (s *session) printConsumers(d description) {
-	heading, followed := "Consumers:", namesOf(d.Status.Consumers)
+	heading, followed := "Consumers:", namesOf(d.progress)
 	if !d.Spec.RestartsConsumers() {
 		heading = "Consumers (restartConsumers is off):"
 	}
@@ -202,7 +208,7 @@ func (s *session) printConsumers(d description) {
 	}
 	s.printf("")
 	s.printf("%s", heading)
-	for _, c := range d.Status.Consumers {
+	for _, c := range d.progress {
 		t := map[v1alpha1.ConsumerState]tone{v1alpha1.ConsumerStuck: urgent, v1alpha1.ConsumerManual: urgent}[c.State]
 		s.paragraph(t, "- ", "%s", consumerLine(c))
 		if pods := oldPodsOf(c); pods != "" {

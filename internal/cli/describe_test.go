@@ -11,6 +11,7 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/consumers"
 	"coder-key-operator/internal/keyname"
 	"coder-key-operator/internal/presence"
 )
@@ -62,6 +63,11 @@ func calmSurroundings() surroundings {
 	}
 }
 
+var (
+	gateway      = consumers.Ref{Kind: consumers.Deployment, Name: "gateway"}
+	gatewayReads = scan{Readers: consumers.Readers{Workloads: []consumers.Workload{{Ref: gateway, Pods: 1}}}}
+)
+
 // sessionAtNoon prints both streams into one.
 func sessionAtNoon() (*session, *strings.Builder) {
 	s, out := newSession(false), &strings.Builder{}
@@ -81,7 +87,7 @@ func TestADescriptionOfACalmRotation(t *testing.T) {
 	s, out := sessionAtNoon()
 	key := rotatedKey(v1alpha1.ReasonWaitingForGracePeriod)
 	key.Status.CurrentKey.Use, key.Status.RetiringKeys[0].Use = v1alpha1.UseInUse, v1alpha1.UseUnused
-	s.printDescription(s.descriptionOf(key, calmSurroundings(), []string{"Deployment/gateway"}))
+	s.printDescription(s.descriptionOf(key, calmSurroundings(), gatewayReads))
 	wantText(t, out, `
 Name:      coder/gw
 State:     WaitingForGracePeriod: The message.
@@ -120,7 +126,7 @@ func TestADescriptionOfAStuckRollout(t *testing.T) {
 			Message: "Kubernetes refuses its pods: exceeded quota: pods, requested: pods=1, limited: pods=12.",
 		},
 	}
-	s.printDescription(s.descriptionOf(key, calmSurroundings(), []string{"Deployment/gateway"}))
+	s.printDescription(s.descriptionOf(key, calmSurroundings(), gatewayReads))
 	wantText(t, out, `
 Name:      coder/gw
 State:     A person is needed (RolloutStuck); the Secret holds a working key
@@ -220,7 +226,7 @@ func TestKeysThatGoAtOnceHaveNoDeadlinesAndCanBeDeletedByHand(t *testing.T) {
 		s, _ := sessionAtNoon()
 		key := rotatedKey(v1alpha1.ReasonCoderUnavailable)
 		c.change(key)
-		d := s.descriptionOf(key, calmSurroundings(), nil)
+		d := s.descriptionOf(key, calmSurroundings(), gatewayReads)
 		advised := strings.Contains(d.NextStep, "in Coder: "+c.byHand.String()+". If that cannot wait, delete them")
 		if advised != (c.byHand != nil) || c.byHand == nil && strings.Contains(d.NextStep, "delete ") {
 			t.Errorf("%s: the next step is %q", name, d.NextStep)

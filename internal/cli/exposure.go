@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/coder"
@@ -50,6 +53,9 @@ func (s *session) reportExposure(ctx context.Context, keys []*keyObject) {
 	for _, command := range coder.OffSwitch(user) {
 		s.printf("      %s", command)
 	}
+	if user == "" {
+		s.paragraph(plain, "    ", "`kubectl get codercontrolplanes -A` shows the USER.")
+	}
 	s.paragraph(plain, "    ", "%s Look for keys that they made with %s.", coder.OffSwitchWarning, s.suggest("audit"))
 }
 
@@ -64,7 +70,8 @@ func (s *session) tokensOf(ctx context.Context, keys []*keyObject) (user string,
 		}
 		connection := plane.Namespace
 		if source := plane.Spec.SharedFrom; source != nil {
-			connection = source.Namespace
+			// A team's control plane does not know the user.
+			connection, plane = source.Namespace, cmp.Or(byName[client.ObjectKey(*source)], plane)
 		}
 		users = append(users, plane.Status.Username)
 		namespaces = append(namespaces, connection, plane.Status.OperatorNamespace)

@@ -213,7 +213,7 @@ func TestAPersonIsCalledExactlyWhenNeeded(t *testing.T) {
 			key, around := rotatedKey(v1alpha1.ReasonWaitingForGracePeriod), calmSurroundings()
 			c.change(scene{key, &around, around.planes.items[0], &around.operators.Operators[0]})
 
-			d := s.descriptionOf(key, around, []string{"Deployment/gateway"})
+			d := s.descriptionOf(key, around, gatewayReads)
 			var kinds []string
 			for _, f := range d.Findings {
 				kinds = append(kinds, f.Kind+map[bool]string{true: "!"}[f.Urgent])

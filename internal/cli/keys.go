@@ -1,10 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"slices"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/internal/keyname"
 	"coder-key-operator/internal/lifecycle"
 )
 
@@ -36,17 +36,9 @@ func (l keyList) split(matches func(keyIdentity) bool) (matching, rest keyList) 
 
 // condemnedKeys returns the keys that a revocation, or the object's deletion, is still to delete.
 func condemnedKeys(object *keyObject) keyList {
-	keys := slices.DeleteFunc(lifecycle.LiveKeys(&object.Status), func(key keyIdentity) bool {
-		owner, _, parsed := keyname.Parse(key.Name)
-		return parsed && owner != keyname.OwnerOf(object.UID) || key.Serial >= lifecycle.RevokedBelow(object) &&
-			(object.DeletionTimestamp == nil || lifecycle.IsRetained(object, key, ""))
+	return slices.SortedFunc(slices.Values(lifecycle.CondemnedKeys(object)), func(a, b keyIdentity) int {
+		return cmp.Compare(a.Serial, b.Serial)
 	})
-	slices.SortFunc(keys, func(a, b keyIdentity) int { return int(a.Serial - b.Serial) })
-	return keys
-}
-
-func stopsCreates(reason v1alpha1.Reason) bool {
-	return reason != v1alpha1.ReasonInvalidWindow && reason != v1alpha1.ReasonRolloutStuck
 }
 
 func revokesCurrentKey(key *keyObject) bool {

@@ -72,30 +72,6 @@ func (s *session) rollHasBegun(key *keyObject) (bool, error) {
 	return s.rolloutHasEnded(key)
 }
 
-// reportConsumers says what the operator knows. It promises a restart only of what is being restarted.
-func (s *session) reportConsumers(key *keyObject) {
-	if len(key.Status.Consumers) == 0 {
-		s.printf("Nothing here needs a restart for it. Restart any gateway that gets the key in another way.")
-	}
-	for _, c := range key.Status.Consumers {
-		switch {
-		case c.State == v1alpha1.ConsumerDone:
-		case c.State == v1alpha1.ConsumerPending && !key.Spec.RestartsConsumers():
-			s.warnf("restartConsumers is off, and a gateway reads its key only at start. If nothing else restarts %s, "+
-				"run %s.", c, s.commandLine("kubectl", "rollout", "restart", strings.ToLower(c.String())))
-		case c.State != v1alpha1.ConsumerRolling:
-			s.warnf("%s", consumerLine(c))
-		case c.Message != "":
-			s.warnf("%s is restarting. %s", c, c.Message)
-		default:
-			s.printf("%s is restarting.", c)
-		}
-	}
-	if !isRolloutOver(key) && !s.waitForConsumers {
-		s.printf("%s shows how far the consumers have come.", s.suggest("status", key.Name))
-	}
-}
-
 // rolloutHasEnded returns an error once all that is left of a rollout needs a person.
 func (s *session) rolloutHasEnded(key *keyObject) (bool, error) {
 	left := consumersIn(key, v1alpha1.ConsumerStuck)
@@ -111,7 +87,7 @@ func (s *session) rolloutHasEnded(key *keyObject) (bool, error) {
 
 func (s *session) reportRollout(_ context.Context, key *keyObject) {
 	if len(key.Status.Consumers) > 0 {
-		s.printf("Every consumer runs on the new key: %s.", some(namesOf(key.Status.Consumers)))
+		s.printf("The rollout is over for %s.", some(namesOf(key.Status.Consumers)))
 	}
 }
 

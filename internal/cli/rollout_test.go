@@ -3,8 +3,10 @@ package cli
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/consumers"
 )
 
 func keyWithConsumers(sent bool, states string) *keyObject {
@@ -43,10 +45,22 @@ func TestARolloutIsFollowedUntilItIsOverOrNeedsAPerson(t *testing.T) {
 
 func TestOnlyWhatIsRollingIsSaidToRestart(t *testing.T) {
 	s, out := sessionAtNoon()
-	s.reportConsumers(keyWithConsumers(true, "Pending Rolling Stuck Manual Done"))
+	s.reportConsumers(keyWithConsumers(true, "Pending Rolling Stuck Manual Done"), gatewayReads)
 	text := out.String()
 	if strings.Count(text, "is restarting") != 1 || !strings.Contains(text, "Deployment/Rolling is restarting") ||
-		strings.Count(text, "warning") != 3 {
+		strings.Count(text, "warning") != 4 {
 		t.Errorf("got\n%s", text)
+	}
+}
+
+func TestAnOldPodThatTheOperatorDoesNotFollowNeedsAPerson(t *testing.T) {
+	for started, want := range map[time.Duration]bool{-time.Hour: true, -time.Minute: false} {
+		s, out := sessionAtNoon()
+		readers := gatewayReads
+		readers.Pods = []consumers.Pod{{Name: "gateway-1", Owner: gateway, Ready: true, ReadAt: noon.Add(started)}}
+		s.printDescription(s.descriptionOf(keyWithConsumers(true, ""), calmSurroundings(), readers))
+		if strings.Contains(out.String(), "ManualRestart") != want || strings.Contains(out.String(), "gateway-1") != want {
+			t.Errorf("started %s from noon:\n%s", started, out)
+		}
 	}
 }

@@ -59,8 +59,8 @@ func (s *session) rotationGoal(trigger string, newSerial int64) keyGoal {
 
 func (s *session) checkNotSuspended(key *keyObject) error {
 	if key.Spec.Suspend {
-		return failf(exitAttention, "%s is suspended, so no key would be issued; run %s first",
-			key.Name, s.suggest("resume", key.Name))
+		return failf(exitAttention, "it is suspended, so no key would be issued; run %s first",
+			s.suggest("resume", key.Name))
 	}
 	return nil
 }
@@ -70,16 +70,16 @@ func (s *session) issueIsStopped(key *keyObject) error {
 	if key.DeletionTimestamp != nil {
 		return errDeleted
 	}
-	if state := keyState(key); state.stall() != nil && stopsCreates(state.Reason) {
+	if state := keyState(key); state.observed && lifecycle.StopsCreates(state.Reason) {
 		return state.stall()
 	}
 	return s.checkNotSuspended(key)
 }
 
 // reportNewKey says what a replacement did, and what is still to come.
-func (s *session) reportNewKey(_ context.Context, key *keyObject) {
+func (s *session) reportNewKey(ctx context.Context, key *keyObject) {
 	s.printf("Secret %s holds the new key %s.", key.Spec.SecretName, key.Status.CurrentKey.Name)
-	s.reportConsumers(key)
+	s.reportConsumers(key, s.scanReaders(ctx, key))
 	if retiring := key.Status.RetiringKeys; len(retiring) > 0 {
 		s.reportRetiring(key, retiring[len(retiring)-1])
 	}

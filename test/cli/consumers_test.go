@@ -24,7 +24,7 @@ func TestAConsumerThatReplacesNoPodIsNotSaidToRestart(t *testing.T) {
 		w.run(line).wants(0, "warning: Deployment/coder-ai-gateway: Manual", "It is paused").lacks("is restarting")
 	}
 	w.run("rotate gw --wait-for-consumers").wants(3, "the rollout needs a person", "It is paused")
-	w.run("status gw").wants(3, "ManualRestart", "coder-keys suspend gw")
+	w.run("status gw").wants(3, "ManualRestart", "It is paused")
 }
 
 func TestAStuckRolloutIsCaughtAndAMendedOneIsFollowedToItsEnd(t *testing.T) {
@@ -54,6 +54,6 @@ func TestAStuckRolloutIsCaughtAndAMendedOneIsFollowedToItsEnd(t *testing.T) {
 	mended := w.runAtTerminal("rotate gw --wait-for-consumers").shows("Waiting for the consumers")
 	w.AwaitRollout(kubelet, gateway.Name)
 	w.Until("the operator has seen that", time.Minute, func() bool { return consumers.AllDone(w.Key("gw").Status.Consumers) })
-	mended.ends().wants(0, "Every consumer runs on the new key", "old key "+old.Name)
+	mended.ends().wants(0, "The rollout is over for Deployment/", "old key "+old.Name)
 	w.run("status gw").wants(0, "Done, 2 of 2 pods")
 }

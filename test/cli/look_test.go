@@ -94,6 +94,10 @@ func TestATriggersControlCharactersAreEscapedInEveryFormat(t *testing.T) {
 	var list v1alpha1.CoderAIGatewayKeyList
 	w.Must(yaml.Unmarshal([]byte(w.run("status -o yaml").stdout), &list))
 	equal(w, "trigger", list.Items[0].Spec.Rotation.Trigger, trigger)
+
+	// The harness ends by printing every object with a YAML encoder that fails on this one.
+	w.Delete(w.Key("gw"))
+	w.Eventually("the object is gone", func() bool { return w.Gone(&list.Items[0]) })
 }
 
 func TestHistoryTellsEachKeysLife(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/lifecycle"
 	"coder-key-operator/test/fake/codersim"
 	"coder-key-operator/test/harness"
 	"coder-key-operator/test/harness/cluster"
@@ -168,7 +169,9 @@ func (w *world) rollouts() int64 {
 func (w *world) throwKillSwitch() {
 	w.Helper()
 	w.Coder.DeleteKey(w.liveKeyIn("gw").ID)
-	w.Until("the kill switch is on", time.Minute, func() bool { return w.Key("gw").Status.KillSwitchGeneration != 0 })
+	w.Until("the kill switch is on", lifecycle.ListLag+time.Minute, func() bool {
+		return w.Key("gw").Status.KillSwitchGeneration != 0
+	})
 }
 
 // userWith returns a user who has only these verbs on these resources, in the test's namespace.
