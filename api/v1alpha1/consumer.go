@@ -30,7 +30,7 @@ type CoderConsumer struct {
 	// LastProgressTime is when the rollout was last seen to start or to move.
 	// +optional
 	LastProgressTime *metav1.Time `json:"lastProgressTime,omitempty"`
-	// FailingSince is when the rollout was first seen to report the failure that it has now. A minute later it is Stuck.
+	// FailingSince is when the rollout was first seen to report a failure. A minute later it is Stuck.
 	// +optional
 	FailingSince *metav1.Time `json:"failingSince,omitempty"`
 }

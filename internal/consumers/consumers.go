@@ -21,9 +21,6 @@ const (
 	Rollout     Kind = "Rollout"
 )
 
-// Kinds lists those that every cluster has.
-var Kinds = []Kind{Deployment, StatefulSet, DaemonSet}
-
 // Ref names a consumer within its namespace.
 type Ref struct {
 	Kind Kind

@@ -25,12 +25,13 @@ func TestAPodIsNamedWithItsOwner(t *testing.T) {
 
 func TestAPodReadsItsKeyWhenTheContainerThatUsesItStarts(t *testing.T) {
 	const (
-		env      = "envFrom: [{secretRef: {name: s}}]"
-		mount    = "volumeMounts: [{name: v}]"
-		volume   = ", volumes: [{name: v, secret: {secretName: s}}]"
-		atOne    = `{startedAt: "2030-01-01T01:00:00Z"}`
-		atTwo    = `{startedAt: "2030-01-01T02:00:00Z"}`
-		running  = "containerStatuses: [{name: a, state: {running: " + atOne + "}}, {name: b, state: {running: " + atTwo + "}}]"
+		env     = "envFrom: [{secretRef: {name: s}}]"
+		mount   = "volumeMounts: [{name: v}]"
+		volume  = ", volumes: [{name: v, secret: {secretName: s}}]"
+		atOne   = `{startedAt: "2030-01-01T01:00:00Z"}`
+		atTwo   = `{startedAt: "2030-01-01T02:00:00Z"}`
+		running = "containerStatuses: [{name: a, state: {running: " + atOne + "}}, " +
+			"{name: b, state: {running: " + atTwo + "}}]"
 		withInit = "initContainerStatuses: [{name: a, state: {terminated: " + atOne + "}}], " +
 			"containerStatuses: [{name: b, state: {running: " + atTwo + "}}]"
 	)

@@ -111,8 +111,8 @@ func (o Order) withPods(s sighting, pods []Pod) sighting {
 
 func (s sighting) assess(before v1alpha1.CoderConsumer, now metav1.Time) v1alpha1.CoderConsumer {
 	c := v1alpha1.CoderConsumer{
-		Kind: string(s.Kind), Name: s.Name, Pods: s.Pods, UpdatedPods: min(s.Updated, s.Pods), OldPodCount: count(s.old),
-		LastProgressTime: before.LastProgressTime,
+		Kind: string(s.Kind), Name: s.Name, LastProgressTime: before.LastProgressTime,
+		Pods: s.Pods, UpdatedPods: min(s.Updated, s.Pods), OldPodCount: count(s.old),
 	}
 	for _, pod := range s.old {
 		c.OldPods = append(c.OldPods, pod.Name)

@@ -35,6 +35,8 @@ func orderTo(scope Scope) Order {
 
 func with(w Workload, pods ...Pod) Readers { return Readers{Workloads: []Workload{w}, Pods: pods} }
 
+func blindTo(w Workload) Readers { return Readers{Workloads: []Workload{w}, Blind: true} }
+
 func ownedBy(owner Ref, pod Pod) Pod {
 	pod.Owner = owner
 	return pod
@@ -62,9 +64,11 @@ func TestTheStateOfAConsumer(t *testing.T) {
 		attempt Attempt
 		want    string
 	}{
-		"before the patch":      {RollAll, with(unrolled, oldPod), Attempt{}, "Pending 0/1 [old]"},
-		"after the patch":       {RollAll, with(unrolled, oldPod), Attempt{Landed: true}, "Rolling 0/1 [old]"},
-		"a refused patch":       {RollAll, with(unrolled, oldPod), Attempt{Refused: true}, "Manual 0/1 [old] " + caveatRefused},
+		"before the patch": {RollAll, with(unrolled, oldPod), Attempt{}, "Pending 0/1 [old]"},
+		"after the patch":  {RollAll, with(unrolled, oldPod), Attempt{Landed: true}, "Rolling 0/1 [old]"},
+		"a refused patch": {
+			RollAll, with(unrolled, oldPod), Attempt{Refused: true}, "Manual 0/1 [old] " + caveatRefused,
+		},
 		"an old pod drains":     {RollNone, with(rolled, newPod, drainingPod), Attempt{}, "Rolling 1/1 [draining]"},
 		"no pod is left":        {RollNone, with(rolled), Attempt{}, "Rolling 0/1 []"},
 		"arrived":               {RollNone, with(rolled, newPod), Attempt{}, "Done 1/1 []"},
@@ -82,11 +86,10 @@ func TestTheStateOfAConsumer(t *testing.T) {
 			RollAll, Readers{Pods: []Pod{ownedBy(job, oldPod)}}, Attempt{}, "Job/j Manual 0/1 [old] " + caveatOther,
 		},
 		"a deleted workload's pod": {RollAll, Readers{Pods: []Pod{drainingPod}}, Attempt{}, "Rolling 0/1 [draining]"},
-		"blind, rolling":           {RollNone, Readers{Workloads: []Workload{rolled}, Blind: true}, Attempt{}, "Rolling 0/1 []"},
-		"blind, arrived":           {RollNone, Readers{Workloads: []Workload{counted}, Blind: true}, Attempt{}, "Done 1/1 []"},
+		"blind, rolling":           {RollNone, blindTo(rolled), Attempt{}, "Rolling 0/1 []"},
+		"blind, arrived":           {RollNone, blindTo(counted), Attempt{}, "Done 1/1 []"},
 		"blind, just patched": {
-			RollAll, Readers{Workloads: []Workload{{Ref: gateway, Pods: 1, Updated: 1}}, Blind: true},
-			Attempt{Landed: true}, "Rolling 0/1 []",
+			RollAll, blindTo(Workload{Ref: gateway, Pods: 1, Updated: 1}), Attempt{Landed: true}, "Rolling 0/1 []",
 		},
 	} {
 		got := summary(orderTo(test.scope).Assess(test.readers, map[Ref]Attempt{gateway: test.attempt}, issued))
@@ -189,7 +192,8 @@ func TestARoundsTargets(t *testing.T) {
 		"a borrower's pod is older": {RollOlder, borrowed, true},
 	} {
 		targets := orderTo(test.scope).Targets(test.readers)
-		if (len(targets) > 0) != test.want || slices.ContainsFunc(targets, func(w Workload) bool { return w.Ref != gateway }) {
+		isAnother := func(w Workload) bool { return w.Ref != gateway }
+		if (len(targets) > 0) != test.want || slices.ContainsFunc(targets, isAnother) {
 			t.Errorf("%s: got %v", title, targets)
 		}
 	}

@@ -83,9 +83,9 @@ func (s *Survey) addPod(pod *corev1.Pod) {
 
 // AddWorkloads is the second half of Scan. With expectArgo it looks for Argo Rollouts even if no pod points to one.
 func (s *Survey) AddWorkloads(ctx context.Context, lister Lister, expectArgo bool) {
-	kinds := Kinds
+	kinds := []Kind{Deployment, StatefulSet, DaemonSet}
 	if expectArgo || s.argo || s.blind {
-		kinds = slices.Concat(kinds, []Kind{Rollout})
+		kinds = append(kinds, Rollout)
 	}
 	type place struct {
 		namespace string

@@ -3,7 +3,6 @@ package consumers
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -38,9 +37,6 @@ type Workload struct {
 	// Failure is what its controller reports about the latest template.
 	Failure string
 }
-
-// Uses reports whether the workload's pods can read a key from the named Secret.
-func (w Workload) Uses(secretName string) bool { return slices.Contains(w.Secrets, secretName) }
 
 const (
 	caveatPaused   = "It is paused, so its pods keep the old key until you resume it."

@@ -72,6 +72,7 @@ func TestACaveatSaysWhatARollWillDo(t *testing.T) {
 func TestOnlyTheLatestTemplatesStatusCounts(t *testing.T) {
 	const (
 		counts   = "replicas: 4, readyReplicas: 3, updatedReplicas: 2"
+		nodes    = "currentNumberScheduled: 3, numberReady: 3, updatedNumberScheduled: 2"
 		deadline = "{type: Progressing, reason: ProgressDeadlineExceeded}"
 		quota    = `{type: ReplicaFailure, status: "True", message: "pods \"a-x7\" is forbidden: exceeded\equota"}`
 	)
@@ -87,7 +88,7 @@ func TestOnlyTheLatestTemplatesStatusCounts(t *testing.T) {
 		{Deployment, "observedGeneration: 2, conditions: [" + deadline + "," + quota + "]", 0, "pods: exceeded quota"},
 		{StatefulSet, "observedGeneration: 2, " + counts, 1, ""},
 		{StatefulSet, "observedGeneration: 1, " + counts, 0, ""},
-		{DaemonSet, "observedGeneration: 2, currentNumberScheduled: 3, numberReady: 3, updatedNumberScheduled: 2", 2, ""},
+		{DaemonSet, "observedGeneration: 2, " + nodes, 2, ""},
 		{Rollout, `observedGeneration: "2", ` + counts, 1, ""},
 		{Rollout, `observedGeneration: "1", abort: true`, 0, ""},
 		{Rollout, `observedGeneration: "2", abort: true, phase: Degraded`, 0, "aborted"},
@@ -103,7 +104,8 @@ func TestOnlyTheLatestTemplatesStatusCounts(t *testing.T) {
 
 func TestARolloutsTimedPausesAddUp(t *testing.T) {
 	steps := `[{pause: {duration: 1h}}, {pause: {duration: 30}}, {pause: {duration: "15"}}]`
-	if w := workloadOf(t, Rollout, "spec: {strategy: {canary: {steps: "+steps+"}}}"); w.Pauses != time.Hour+45*time.Second {
+	w := workloadOf(t, Rollout, "spec: {strategy: {canary: {steps: "+steps+"}}}")
+	if w.Pauses != time.Hour+45*time.Second {
 		t.Errorf("got %s", w.Pauses)
 	}
 }

@@ -23,10 +23,20 @@ import (
 // Pods and workloads are read a page at a time and never cached, so that memory does not grow with the cluster.
 const pageSize = 250
 
-var argo = schema.GroupVersion{Group: "argoproj.io", Version: "v1alpha1"}
+var (
+	argo = schema.GroupVersion{Group: "argoproj.io", Version: "v1alpha1"}
+
+	errScoped  = errors.New("an operator that serves some namespaces does not list across all")
+	errChanged = errors.New("its restart annotation has changed")
+)
 
 // each calls visit with every item of a list, which must start empty.
-func each[T runtime.Object](ctx context.Context, c *Client, namespace string, empty client.ObjectList, visit func(T)) error {
+func each[T runtime.Object](
+	ctx context.Context, c *Client, namespace string, empty client.ObjectList, visit func(T),
+) error {
+	if namespace == metav1.NamespaceAll && len(c.Served) > 0 {
+		return errScoped
+	}
 	for next := ""; ; {
 		page, _ := empty.DeepCopyObject().(client.ObjectList)
 		err := c.Live.List(ctx, page, client.InNamespace(namespace), client.Limit(pageSize), client.Continue(next))
@@ -130,5 +140,3 @@ func (c *Client) AnnotateWorkload(ctx context.Context, workload consumers.Worklo
 	}
 	return err
 }
-
-var errChanged = errors.New("its restart annotation has changed")

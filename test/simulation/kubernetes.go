@@ -1,10 +1,10 @@
 package simulation
 
 import (
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -23,9 +23,9 @@ type pod struct {
 	// running stays until starting is ready, as under maxUnavailable 0.
 	running, starting *codersim.Gateway
 	generation        int64
-	// runningPod and startingPod name their Pod objects, if they have any, and started counts those.
+	// runningPod and startingPod name their Pod objects, if they have any, and readied counts those that came up.
 	runningPod, startingPod string
-	started                 int
+	readied                 int
 }
 
 // runKubernetes reports whether it changed an object.
@@ -53,7 +53,6 @@ func (w *world) runPod(name string, p *pod) {
 		p.running = nil
 	}
 	if p.starting != nil && (p.starting.Exited() || workload.Generation != p.generation) {
-		w.remove(memkube.Pods, p.startingPod)
 		p.starting.Stop(0)
 		p.starting, p.generation = nil, 0
 	}
@@ -61,24 +60,34 @@ func (w *world) runPod(name string, p *pod) {
 	blocked := needsPod && w.troubles[podsCannotStart]
 	// A pod with no working key would only crash, and come back until it has one.
 	if key := w.heldBy(p.secret); needsPod && !blocked && key != nil && key.alive {
-		p.started++
 		p.starting, p.generation = key.coder.StartGateway(key.Secret), workload.Generation
-		p.startingPod = name + "-" + strconv.Itoa(p.started)
-		w.create(newPod(p.startingPod, workload, w.now))
+		// One that crashes at once comes back in the same Pod, so that a crash loop changes no object.
+		next := newPod(fmt.Sprintf("%s-%d-%d", name, p.generation, p.readied), workload, w.now)
+		if nameOf(next) != p.startingPod {
+			w.remove(memkube.Pods, p.startingPod)
+			w.create(next)
+			p.startingPod = nameOf(next)
+		}
+		edit(w, w.pod(p.startingPod), func(pod *corev1.Pod) { pod.Status = next.Status })
 	}
 	if p.starting != nil && p.starting.Ready() {
-		edit(w, memkube.As[*corev1.Pod](w.api.Get(memkube.Pods, named(p.startingPod))), func(pod *corev1.Pod) {
+		edit(w, w.pod(p.startingPod), func(pod *corev1.Pod) {
 			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 		})
 		if p.running != nil {
 			w.remove(memkube.Pods, p.runningPod)
 			p.running.Stop(0)
 		}
-		p.running, p.runningPod, p.starting = p.starting, p.startingPod, nil
+		p.running, p.runningPod, p.starting, p.startingPod = p.starting, p.startingPod, nil, ""
+		p.readied++
 	}
 	if status := p.statusOf(workload, blocked); !reflect.DeepEqual(status, workload.Status) {
 		edit(w, workload, func(d *appsv1.Deployment) { d.Status = status })
 	}
+}
+
+func (w *world) pod(name string) *corev1.Pod {
+	return memkube.As[*corev1.Pod](w.api.Get(memkube.Pods, named(name)))
 }
 
 func (p *pod) statusOf(workload *appsv1.Deployment, blocked bool) appsv1.DeploymentStatus {

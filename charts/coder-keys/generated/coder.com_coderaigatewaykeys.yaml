@@ -346,8 +346,7 @@ spec:
                   properties:
                     failingSince:
                       description: FailingSince is when the rollout was first seen
-                        to report the failure that it has now. A minute later it is
-                        Stuck.
+                        to report a failure. A minute later it is Stuck.
                       format: date-time
                       type: string
                     kind:

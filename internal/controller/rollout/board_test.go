@@ -210,7 +210,7 @@ func TestAPatchThatHangsHoldsUpNoOther(t *testing.T) {
 		if call.Name.Name == "d0" {
 			w.run(time.Second)
 			report := w.rotate(1)
-			w.want("sent, and how many are rolled", fmt.Sprint(report.Sent, len(report.Rolled)), fmt.Sprint(false, 3*lanes-1))
+			w.want("sent, and rolled", []any{report.Sent, len(report.Rolled)}, []any{false, 3*lanes - 1})
 		}
 		return nil
 	}

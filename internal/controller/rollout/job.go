@@ -89,7 +89,8 @@ func (j *job) update(now time.Time) (changed bool) {
 	attempts := map[consumers.Ref]consumers.Attempt{}
 	byName := func(a, b *patch) int { return cmp.Compare(a.workload.String(), b.workload.String()) }
 	for _, p := range slices.SortedFunc(maps.Values(j.patches), byName) {
-		attempts[p.workload.Ref] = consumers.Attempt{Landed: p.landedIn >= j.seen.look, Refused: p.refused, Failure: p.failure}
+		landed := p.landedIn >= j.seen.look
+		attempts[p.workload.Ref] = consumers.Attempt{Landed: landed, Refused: p.refused, Failure: p.failure}
 		if cause := "rolling " + p.workload.String() + ": " + p.failure; p.refused {
 			report.Refusals = append(report.Refusals, cause)
 		} else if p.failure != "" && j.owes(p.workload) {

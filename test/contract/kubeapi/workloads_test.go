@@ -51,7 +51,7 @@ func TestAWorkloadIsRolledOnlyIfItsAnnotationIsAsListed(t *testing.T) {
 			s.check(err == nil && len(others) == 0, "%s: got %v, %v", kind, others, err)
 		}
 		bare := s.onlyWorkload()
-		s.check(bare.Name == "gateway" && bare.Uses("a"), "got %+v", bare)
+		s.check(bare.Name == "gateway" && slices.Equal(bare.Secrets, []string{"a"}), "got %+v", bare)
 		s.must(s.AnnotateWorkload(s.ctx, bare, theirs, "1"))
 		s.refused("a second first annotation", s.AnnotateWorkload(s.ctx, bare, ours, "1"), apierrors.IsConflict)
 

@@ -61,7 +61,7 @@ func (c *Client) AnnotateWorkload(_ context.Context, listed consumers.Workload, 
 		// The first annotation is sent as a whole map, which must not replace another.
 		if template.Annotations[name] != listed.Annotations[name] ||
 			(template.Annotations == nil) != (listed.Annotations == nil) {
-			return nil, apierrors.NewConflict(Workloads.resource(), listed.Name, errors.New("the annotation has changed"))
+			return nil, apierrors.NewConflict(Workloads.resource(), listed.Name, errors.New("it has changed"))
 		}
 		metav1.SetMetaDataAnnotation(template, name, value)
 		return c.API.Update(next, false)
