@@ -334,6 +334,11 @@ type CoderAIGatewayKeyRestart struct {
 	// +listType=atomic
 	// +optional
 	Restarted []string `json:"restarted,omitempty"`
+	// Refusals say what the API server did not let the round list or roll. There may then be more consumers than
+	// status shows.
+	// +listType=atomic
+	// +optional
+	Refusals []string `json:"refusals,omitempty"`
 }
 
 // CoderAIGatewayKeyHandedOver names a key that is not the operator's. It is empty if Coder did not know the value.

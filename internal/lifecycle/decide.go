@@ -13,7 +13,7 @@ const (
 	// SettleWindow is how long after the latest create request orphans are left alone.
 	SettleWindow = 5 * time.Minute
 	// ListLag is how long a new key may be missing from Coder's list before that counts.
-	ListLag = time.Minute
+	ListLag = 10 * time.Second
 	// LateCreateWindow is how long after an uncertain create its key may still appear.
 	LateCreateWindow = 24 * time.Hour
 	// DeletionPatience is how long a deletion waits for Coder when the control plane is leaving too.

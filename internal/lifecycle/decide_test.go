@@ -38,17 +38,19 @@ func suspended(w *world) { w.spec.Suspend = true }
 
 func TestWhatACreateNeeds(t *testing.T) {
 	play(t, func(w *world) { w.spec.Rotation.Trigger = "a" }, map[string]scene{
-		"all is well":            {"create 21 (Trigger)", nothingElse},
-		"a handled trigger":      {"Ready", func(w *world) { w.status.LastHandledTrigger = "a" }},
-		"no finalizer":           {"add the finalizer", func(w *world) { w.Object.Finalizers = nil }},
-		"no list of the key yet": {"IssuingKey", func(w *world) { staleList(w); w.list.Keys = nil }},
-		"a queue":                {"Queued", func(w *world) { w.Coder.Queued = true }},
-		"a revoked key":          {"KeyDeletedExternally", func(w *world) { w.list.Keys = nil }},
-		"a foreign Secret":       {"SecretNotOwned", func(w *world) { w.Secret.Owned = false }},
-		"a vanished Secret":      {"dry run, create 21 (Drift)", func(w *world) { w.Secret = Secret{} }},
-		"suspend":                {"Suspended", suspended},
-		"a refusal":              {"NotAllowed", func(w *world) { w.Coder.Refusal.Reason = "NotAllowed" }},
-		"a higher serial":        {"create 26 (Trigger)", func(w *world) { w.listKey(25) }},
+		"all is well":       {"create 21 (Trigger)", nothingElse},
+		"a handled trigger": {"Ready", func(w *world) { w.status.LastHandledTrigger = "a" }},
+		"no finalizer":      {"add the finalizer", func(w *world) { w.Object.Finalizers = nil }},
+		"a list that lags": {"IssuingKey", func(w *world) {
+			w.list.Keys, w.sighting.EverListed, w.status.CurrentKey.IssuedAt = nil, false, *stamp(w.Now)
+		}},
+		"a queue":           {"Queued", func(w *world) { w.Coder.Queued = true }},
+		"a revoked key":     {"KeyDeletedExternally", func(w *world) { w.list.Keys = nil }},
+		"a foreign Secret":  {"SecretNotOwned", func(w *world) { w.Secret.Owned = false }},
+		"a vanished Secret": {"dry run, create 21 (Drift)", func(w *world) { w.Secret = Secret{} }},
+		"suspend":           {"Suspended", suspended},
+		"a refusal":         {"NotAllowed", func(w *world) { w.Coder.Refusal.Reason = "NotAllowed" }},
+		"a higher serial":   {"create 26 (Trigger)", func(w *world) { w.listKey(25) }},
 		"an earlier refusal": {"dry run, create 21 (Trigger)", func(w *world) {
 			w.status.Retry = &v1alpha1.CoderAIGatewayKeyRetry{Reason: "SecretWriteRejected"}
 		}},

@@ -39,7 +39,7 @@ func deleteObject(f Facts) (r result) {
 	for _, former := range f.status.FormerDeployments {
 		r = r.then(f.record(former.URL, former.DeploymentID, &former.BelowSerial))
 	}
-	if !hasNeverAsked && (givesUp || f.createMayStillLand()) {
+	if !hasNeverAsked && (givesUp || f.createMayStillLand() || f.list().MayHide("")) {
 		r = r.then(f.record(f.status.URL, f.status.DeploymentID, nil))
 	}
 	r = r.then(result{step: Step{Action: LetGo}})
@@ -53,7 +53,7 @@ func (f Facts) deleteCondemnedKeys() (r result) {
 		r.step.Action = Tidy
 	}
 	for _, key := range f.existing() {
-		if f.isCondemned(identity{Serial: key.Serial, ID: key.ID}) {
+		if f.isCondemnedEntry(key) {
 			r = r.then(f.deleteKey(key, time.Time{}))
 		}
 	}
@@ -67,12 +67,16 @@ func (f Facts) deleteCondemnedKeys() (r result) {
 	return r
 }
 
-// hasCondemnedKey also counts a key that status names and no list has shown yet.
+// hasCondemnedKey also counts a key that no list has shown yet, unless the list is too garbled ever to show it.
 func (f Facts) hasCondemnedKey() bool {
-	return slices.ContainsFunc(LiveKeys(f.status), func(key identity) bool { return f.isHere(key) && f.isCondemned(key) }) ||
-		slices.ContainsFunc(f.listed(), func(key keylist.Key) bool {
-			return f.isCondemned(identity{Serial: key.Serial, ID: key.ID})
+	return slices.ContainsFunc(f.existing(), f.isCondemnedEntry) ||
+		slices.ContainsFunc(LiveKeys(f.status), func(key identity) bool {
+			return f.isHere(key) && f.isCondemned(key) && !f.list().MayHide(key.ID)
 		})
+}
+
+func (f Facts) isCondemnedEntry(key keylist.Key) bool {
+	return f.isCondemned(identity{Serial: key.Serial, ID: key.ID})
 }
 
 func (f Facts) isRetained(key identity) bool {
@@ -106,11 +110,12 @@ func (f Facts) record(url, deploymentID string, belowSerial *int64) result {
 		}
 	}
 	// A list that lags must not make the record look finished.
-	if attempt := timeOf(f.status.LastCreateAttemptTime); !f.hasReached(attempt.Add(ListLag)) {
-		r.KeepUntil = attempt.Add(ListLag).UTC()
+	if slices.ContainsFunc(keys, func(key identity) bool { return !f.Coder.Sightings[key.Serial].EverListed }) &&
+		!f.hasReached(f.settleEnd()) {
+		r.KeepUntil = f.settleEnd().UTC()
 	}
 	if f.createMayStillLand() {
-		r.KeepUntil = f.status.LastUncertainCreateTime.Add(LateCreateWindow).UTC()
+		r.KeepUntil = timing.Latest(r.KeepUntil, f.status.LastUncertainCreateTime.Add(LateCreateWindow).UTC())
 	}
 	return result{step: Step{Action: Record, Record: r}}
 }

@@ -22,7 +22,7 @@ func inherit(f Facts) (r result) {
 		return r
 	}
 	s, others := r.edit(f), f.list().Others
-	if s.HandedOverKey.Use = useOf(others, handed.ID, handed.Use); !slices.ContainsFunc(others, hasID(handed.ID)) {
+	if s.HandedOverKey.Use = useOf(others, handed.ID, handed.Use); f.lacksOther(handed.ID) {
 		s.HandedOverKey.Use = v1alpha1.UseGone
 	}
 	if f.Secret.RetireOldKey && !handed.Inherited && f.holdsWorkingKey() {
@@ -44,14 +44,15 @@ func inherit(f Facts) (r result) {
 	keys := s.InheritedKeys
 	s.InheritedKeys = nil
 	for _, key := range keys {
-		listed, ok := find(others, key.ID)
-		if !ok {
+		if f.lacksOther(key.ID) {
 			r.inform(EventKeyRetired, key.Name, "Handed-over key %s is deleted in Coder.", key.Name)
 			continue
 		}
 		key.Use = useOf(others, key.ID, key.Use)
 		s.InheritedKeys = append(s.InheritedKeys, key)
-		r = r.then(f.retireInherited(listed, key.InheritedAt.Add(f.spec().Rotation.GracePeriod())))
+		if listed, ok := find(others, key.ID); ok {
+			r = r.then(f.retireInherited(listed, key.InheritedAt.Add(f.spec().Rotation.GracePeriod())))
+		}
 	}
 	return r
 }
@@ -85,6 +86,7 @@ func hasNewerKin(keys []inherited, listed []keylist.Key) bool {
 	})
 }
 
-func hasID(id string) func(keylist.Key) bool {
-	return func(key keylist.Key) bool { return key.ID == id }
+func (f Facts) lacksOther(id string) bool {
+	_, listed := find(f.list().Others, id)
+	return !listed && !f.list().MayHide(id)
 }

@@ -99,13 +99,16 @@ func (f Facts) waitToCreate(cause v1alpha1.IssueCause) result {
 	case f.Coder.Queued:
 		return waiting(time.Time{}, v1alpha1.ReasonQueued,
 			"The key (%s) is queued behind others, to stay within Coder's rate limit. No action is needed.", cause)
-	case f.mayBeKilled() && !f.isListed(current.ID):
+	case f.mayBeKilled() && !f.isListed(current.ID) && !f.listIsTooOldFor(current.CoderAIGatewayKeyIdentity):
 		// Invariant (P4): a key is replaced only after a new list has shown that nobody deleted it.
 		return waiting(time.Time{}, v1alpha1.ReasonIssuingKey,
 			"Waiting for Coder to list key %s, before it is replaced. No action is needed.", current.Name)
 	}
 	return result{}
 }
+
+// listIsTooOldFor reports whether the list simply predates a key, which the new list before a create mends.
+func (f Facts) listIsTooOldFor(key identity) bool { return f.sighting(key) == Sighting{ID: key.ID} }
 
 // mayBeKilled reports whether it would be the kill switch if the current key were gone from Coder.
 func (f Facts) mayBeKilled() bool {

@@ -74,7 +74,7 @@ func (f Facts) isGone(key identity) bool {
 		return true
 	}
 	switch sighting := f.sighting(key); {
-	case !sighting.ListIsNewer || f.isListed(key.ID):
+	case !sighting.ListIsNewer || f.isListed(key.ID) || f.list().MayHide(key.ID):
 		return false
 	case sighting.EverListed:
 		return !f.isCondemned(key)

@@ -111,7 +111,7 @@ func takeReport(f Facts, order consumers.Order, report *consumers.Report) (r res
 	if (restart != nil && restart.Finished) || (restart == nil && (!report.Sent || len(report.Consumers) == 0)) {
 		return r
 	}
-	s.ConsumerRestart = &round{Round: order.Round, Finished: report.Sent, Restarted: slices.Clone(report.Rolled)}
+	s.ConsumerRestart = &round{Round: order.Round, Finished: report.Sent, Restarted: report.Rolled, Refusals: report.Refusals}
 	for i, before := range f.status.RetiringKeys {
 		isFirstRoll := before.RolledAt == nil || !before.RolledAt.Time.Before(order.IssuedAt)
 		if order.Round == 1 && !report.RolledAt.IsZero() && isFirstRoll {

@@ -57,7 +57,7 @@ func TestDeletionAtACopyOfCoderLeavesARecordForTheOriginal(t *testing.T) {
 		"with a current key": func(*scene) {},
 		"with only a retiring key": func(s *scene) {
 			s.rotate(1)
-			s.Coder.DeleteKey(s.status().CurrentKey.ID)
+			s.revokeInCoder()
 			s.await(v1alpha1.ReasonKeyDeletedExternally, nextList)
 		},
 		"after a move to a third Coder": func(s *scene) {

@@ -7,11 +7,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/lifecycle"
 	"coder-key-operator/test/fake/codersim"
 	"coder-key-operator/test/harness"
 )
 
-func (s *scene) revokeInCoder() { s.Coder.DeleteKey(s.status().CurrentKey.ID) }
+// revokeInCoder deletes the current key once it is too old for its absence to be put down to a list that lags.
+func (s *scene) revokeInCoder() {
+	current := s.status().CurrentKey
+	if old := current.IssuedAt.Add(lifecycle.ListLag); s.Clock.Now().Before(old) {
+		s.Jump(old.Sub(s.Clock.Now()))
+	}
+	s.Coder.DeleteKey(current.ID)
+}
 
 func TestTheKillSwitchHoldsUntilTheSpecChanges(t *testing.T) {
 	s := issued(t, daily)
@@ -32,7 +40,7 @@ func TestTheKillSwitchHoldsUntilTheSpecChanges(t *testing.T) {
 	s.rotate(1)
 	equal(t, "killSwitchGeneration", s.status().KillSwitchGeneration, 0)
 	s.awaitEvent(corev1.EventTypeWarning, "KeyDeletedExternally", "")
-	s.awaitEvent(corev1.EventTypeNormal, "KillSwitchLifted", "")
+	s.awaitEvent(corev1.EventTypeWarning, "KillSwitchLifted", "")
 }
 
 func TestNoCreateSlipsPastTheKillSwitch(t *testing.T) {

@@ -321,6 +321,14 @@ spec:
                     description: Finished is true when the round has dealt with every
                       workload.
                     type: boolean
+                  refusals:
+                    description: |-
+                      Refusals say what the API server did not let the round list or roll. There may then be more consumers than
+                      status shows.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
                   restarted:
                     description: Restarted lists the workloads, as Kind/name, that
                       the round has rolled.

@@ -90,7 +90,9 @@ func (r *reconciler) backstop(ctx context.Context, name types.NamespacedName) (t
 	if slices.ContainsFunc(lifecycle.CondemnedKeys(object), func(key v1alpha1.CoderAIGatewayKeyIdentity) bool {
 		return !slices.ContainsFunc(list.Keys, func(listed keylist.Key) bool { return listed.Serial == key.Serial })
 	}) && list.Begun.Before(since) {
-		access.connection.AwaitList(loop.Target{Loop: loop.Backstop, Name: name}, view.List, true)
+		target := loop.Target{Loop: loop.Backstop, Name: name}
+		access.connection.AwaitList(target, view.List, true)
+		access.connection.Hurry(target)
 	}
 	return time.Time{}, nil
 }

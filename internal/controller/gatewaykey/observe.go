@@ -30,7 +30,7 @@ func (p *pass) observe(ctx context.Context) (known bool, err error) {
 			return false, nil
 		}
 		if p.part = p.view.List.Select(interest); p.part.List == nil && !p.view.Problem.Exists() {
-			p.connection.AwaitList(p.target(), p.view.List, true)
+			p.requestList()
 			return false, nil
 		}
 		coder.Problem, coder.ProblemSince = connection.ForKey(p.view.Problem), p.view.ProblemSince
@@ -121,15 +121,18 @@ func (p *pass) awaitNews() time.Time {
 	isPastGrace := slices.ContainsFunc(status.RetiringKeys, func(key v1alpha1.CoderAIGatewayKeyRetiring) bool {
 		return !p.now().Before(p.object.Spec.Rotation.GraceEnd(key))
 	})
-	isHeldUp := !p.part.Complete ||
-		(isUnseen && condition.Of(status.Conditions).Reason.Condition() == v1alpha1.ConditionReconciling)
-	if !isUnseen && !isPastGrace && !isHeldUp && !p.memory.hasOldList() {
-		return time.Time{}
-	}
+	isHeldUp := isUnseen && !condition.Of(status.Conditions).Settled() && status.DeploymentChangedGeneration == 0
 	askAt := list.Begun.Add(relistAfter)
-	p.connection.AwaitList(p.target(), p.view.List, isHeldUp && !p.now().Before(askAt))
-	if isHeldUp && p.now().Before(askAt) {
-		return askAt
+	switch last := status.LastCreateAttemptTime; {
+	case !p.part.Complete, isHeldUp && p.memory.hasOldList():
+		p.requestList()
+	case isHeldUp && last != nil && list.Begun.Before(last.Add(lifecycle.ListLag+relistAfter)): // The list lags.
+		if p.now().Before(askAt) {
+			return askAt
+		}
+		p.requestList()
+	case isUnseen || isPastGrace || p.memory.hasOldList():
+		p.connection.AwaitList(p.target(), p.view.List, false)
 	}
 	return time.Time{}
 }

@@ -46,7 +46,7 @@ func (p *pass) prepare(ctx context.Context, step lifecycle.Step) (readiness, err
 	case step.DryRun && !p.dryRunPassed:
 		return decideAgain, p.readSecret(ctx)
 	case !p.listServes(step):
-		p.connection.AwaitList(p.target(), p.view.List, true)
+		p.requestList()
 		return mustWait, nil
 	case (isCreate || step.Action == lifecycle.Delete) && !p.takeTurn(step):
 		return mustWait, nil
@@ -56,6 +56,13 @@ func (p *pass) prepare(ctx context.Context, step lifecycle.Step) (readiness, err
 		return decideAgain, p.readSecret(ctx)
 	}
 	return isReady, nil
+}
+
+// requestList has a list begin, which wakes the object. For a revocation, it does not wait behind other requests.
+func (p *pass) requestList() {
+	if p.connection.AwaitList(p.target(), p.view.List, true); lifecycle.IsRevoking(p.object) {
+		p.connection.Hurry(p.target())
+	}
 }
 
 // need is the moment at which an object was seen to need a new list.
@@ -77,7 +84,7 @@ func (p *pass) listServes(step lifecycle.Step) bool {
 		p.memory.need = &need{generation, nextSerial, p.connections.Tick()}
 	}
 	list := p.part.List
-	return (!step.NewList || list.Tick > p.memory.need.since) &&
+	return (!step.NewList || (list.Tick > p.memory.need.since && !p.memory.hasOldList())) &&
 		!list.Begun.Before(step.ListSince) && p.now().Sub(list.Begun) <= keylist.MaxAge
 }
 
