@@ -18,6 +18,7 @@ type Coder struct {
 	URL string
 
 	session      string // the first Owner's
+	program      string
 	dir          string
 	organization string
 	servers      []*server
@@ -33,8 +34,8 @@ func Start(ctx context.Context, flags ...string) (*Coder, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Coder{dir: dir}
-	if err := c.start(ctx, program, flags); err != nil {
+	c := &Coder{program: program, dir: dir}
+	if err := c.start(ctx, flags); err != nil {
 		c.Stop()
 		return nil, fmt.Errorf("starting Coder: %w", err)
 	}
@@ -49,7 +50,7 @@ func (c *Coder) Stop() {
 	_ = os.RemoveAll(c.dir)
 }
 
-func (c *Coder) start(ctx context.Context, program string, flags []string) error {
+func (c *Coder) start(ctx context.Context, flags []string) error {
 	database, err := c.startPostgres(ctx)
 	if err != nil {
 		return err
@@ -66,7 +67,7 @@ func (c *Coder) start(ctx context.Context, program string, flags []string) error
 		"--telemetry=false", "--update-check=false", "--provisioner-daemons=0", "--derp-server-stun-addresses=disable",
 		"--oauth2-github-default-provider-enable=false", "--disable-template-builder",
 	}, flags...)
-	err = c.serve(ctx, command{program: program, args: args, stopSignal: "KILL"}, func(ctx context.Context) error {
+	err = c.serve(ctx, command{program: c.program, args: args, stopSignal: "KILL"}, func(ctx context.Context) error {
 		return c.call(ctx, http.MethodGet, "/buildinfo", nil, &struct{}{})
 	})
 	if err != nil {

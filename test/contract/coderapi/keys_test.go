@@ -19,6 +19,7 @@ func licensedContract(t *testing.T, url, token string) {
 		{"key names", testKeyNames},
 		{"key routing", testKeyRouting},
 		{"handshake", testHandshake},
+		{"allow list", testKeysUnderAnAllowList},
 	} {
 		t.Run(part.name, func(t *testing.T) {
 			owner, name := caller{t, url, token}, "contract-"+strings.ToLower(rand.Text())

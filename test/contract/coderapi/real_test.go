@@ -22,7 +22,7 @@ func (r realCoder) setOwner(t *testing.T, name string, owner bool) {
 	must(t, r.SetOwner(t.Context(), name, owner))
 }
 
-func (r realCoder) suspend(t *testing.T, name string) { must(t, r.Suspend(t.Context(), name)) }
+func (r realCoder) suspend(t *testing.T, name string) error { return r.Suspend(t.Context(), name) }
 
 func TestRealCoder(t *testing.T) {
 	t.Run("unlicensed", func(t *testing.T) {

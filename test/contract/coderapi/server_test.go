@@ -1,6 +1,7 @@
 package coderapi
 
 import (
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -30,10 +31,11 @@ func testIdentity(t *testing.T, d deployment) {
 	equal(t, "status", user["status"], "active")
 	equal(t, "an Owner's roles", user["roles"], []any{object{"name": "owner", "display_name": "Owner"}})
 
+	matches(t, "suspending an Owner", fmt.Sprint(d.suspend(t, "identity")), "cannot suspend a user with the .*owner")
 	d.setOwner(t, "identity", false)
 	equal(t, "a member's roles", c.get(userPath).is(200).object()["roles"], []any{})
 
-	d.suspend(t, "identity")
+	must(t, d.suspend(t, "identity"))
 	c.get(userPath).refused(401, `User is not active (status = "suspended"). Contact an admin to reactivate your account.`, "")
 }
 
@@ -56,6 +58,7 @@ func testAuthentication(t *testing.T, d deployment) {
 	}
 
 	c.with("").get(userPath, "Authorization: Bearer "+c.token).is(200)
+	c.get(userPath, "Authorization: Bearer a-proxys").is(200)
 	c.with("wrong").get(userPath, "Cookie: coder_session_token="+c.token).is(200)
 	c.with("wrong").get(userPath + "?coder_session_token=" + c.token).is(200)
 }

@@ -30,7 +30,7 @@ func (s simulated) setOwner(_ *testing.T, name string, owner bool) {
 	s.coder.SetRole(name, map[bool]codersim.Role{true: codersim.Owner, false: codersim.Member}[owner])
 }
 
-func (s simulated) suspend(_ *testing.T, name string) { s.coder.SetSwitchedOff(name, true) }
+func (s simulated) suspend(_ *testing.T, name string) error { return s.coder.SetSuspended(name, true) }
 
 func TestSimulatedUnlicensedCoder(t *testing.T) {
 	unlicensedContract(t, simulate(t, codersim.Options{Unlicensed: true}))

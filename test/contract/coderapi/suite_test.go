@@ -31,7 +31,7 @@ type deployment interface {
 	// addUser makes a user who is not an Owner, and returns a caller with the token of a login.
 	addUser(t *testing.T, name string) caller
 	setOwner(t *testing.T, name string, owner bool)
-	suspend(t *testing.T, name string)
+	suspend(t *testing.T, name string) error
 }
 
 // unlicensedContract is everything that a Coder without a licence can show.
@@ -50,6 +50,8 @@ func unlicensedContract(t *testing.T, d deployment) {
 		{"token expiry", testTokenExpiry},
 		{"token refusals", testTokenRefusals},
 		{"token privacy", testTokenPrivacy},
+		{"allow lists", testAllowLists},
+		{"scopes", testScopes},
 	} {
 		t.Run(part.name, func(t *testing.T) { part.test(t, d) })
 	}
