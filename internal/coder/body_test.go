@@ -45,6 +45,7 @@ func liveHeap() int {
 func TestAnEndlessBodyIsRefusedInBoundedMemory(t *testing.T) {
 	const entry = "an entry of the answer is larger than the limit of 64 KiB"
 	paddedKey := `{"padding":"` + strings.Repeat("x", 10_000) + `",` + keyFields + `},`
+	handMade := strings.Replace(ownToken, "ck8s", "hand", 1)
 	scan := operation{"ScanKeys", 200, "", func(ctx context.Context, c *coder.Client) (any, error) {
 		_, _, err := c.ScanKeys(ctx, func(coder.Key) {})
 		return false, err
@@ -64,16 +65,17 @@ func TestAnEndlessBodyIsRefusedInBoundedMemory(t *testing.T) {
 		"a trailer":     {scan, "[]", "\n", coder.TooLarge, entry, 1},
 		"nesting":       {scan, "[", "[", coder.NotCoder, "", 1},
 		"empty keys":    {scan, "[", "{},", coder.TooLarge, "limit of 250000 entries", 1},
-		"tokens":        {listTokens, "[", strings.Replace(ownToken, "ck8s", "hand", 1) + ",", coder.TooLarge, "8 MiB", 9},
+		"tokens":        {listTokens, "[", handMade + ",", coder.TooLarge, "limit of 8 MiB", 9},
 		"minted tokens": {listTokens, "[", ownToken + ",", coder.TooLarge, "limit of 4000 minted tokens", 1},
-		"a create":      {createKey, `{"key":"`, "x", coder.TooLarge, "the answer is larger than the limit of 1 MiB", 2},
+		"a create":      {createKey, `{"key":"`, "x", coder.TooLarge, "larger than the limit of 1 MiB", 2},
 		"roles":         {me, `{"roles":[`, "{},", coder.TooLarge, entry, 1},
 		"an error":      {operation{"ScanKeys", 500, "", scan.run}, `{"message":"`, "x", coder.ServerError, "", 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			body := &endless{text: strings.Repeat(test.repeat, 1+16_000/len(test.repeat))}
 			before := liveHeap()
-			test.expect(t, streaming(test.status, io.MultiReader(strings.NewReader(test.start), body)), test.kind, test.text)
+			test.expect(t, streaming(test.status, io.MultiReader(strings.NewReader(test.start), body)), test.kind,
+				test.text)
 			read, memory := float64(body.read)/mib, float64(max(body.peak-before, 0))/mib
 			t.Logf("read %.1f MiB, held %.1f MiB", read, memory)
 			if read > float64(test.readMiB) || memory > 2 {
@@ -105,7 +107,8 @@ func TestOversizedHeadersAreRefused(t *testing.T) {
 func longestList(n int) string {
 	entries := make([]string, n)
 	for i := range entries {
-		entries[i] = fmt.Sprintf(`{"id":"%08x%s","name":"%064d","key_prefix":"%011d","created_at":"2026-09-01T10:00:00.123456+02:00",`+
+		entries[i] = fmt.Sprintf(`{"id":"%08x%s","name":"%064d","key_prefix":"%011d",`+
+			`"created_at":"2026-09-01T10:00:00.123456+02:00",`+
 			`"last_heartbeat_at":"2026-09-01T10:04:31.901234+02:00"}`, i, keyID[8:], i, i)
 	}
 	return "[" + strings.Join(entries, ",") + "]\n"
@@ -149,9 +152,12 @@ func dripping(start, drip string) *http.Transport {
 func TestASlowAnswerIsGivenUpOnTime(t *testing.T) {
 	for _, o := range operations {
 		head := fmt.Sprintf("HTTP/1.1 %d OK\r\n", o.status)
-		slow := map[string][2]string{"silence": {}, "headers": {head, "A: b\r\n"}, "error": {"HTTP/1.1 403 No\r\n\r\n{", " "}}
+		slow := map[string][2]string{
+			"silence": {}, "headers": {head, "A: b\r\n"}, "error": {"HTTP/1.1 403 No\r\n\r\n{", " "},
+		}
 		if o.body != "" {
-			slow["body"], slow["end"] = [2]string{head + "\r\n" + o.body[:1], " "}, [2]string{head + "\r\n" + o.body, " "}
+			slow["body"] = [2]string{head + "\r\n" + o.body[:1], " "}
+			slow["end"] = [2]string{head + "\r\n" + o.body, " "}
 		}
 		want := coder.Timeout
 		if o.name == createKey.name {
@@ -161,7 +167,8 @@ func TestASlowAnswerIsGivenUpOnTime(t *testing.T) {
 			t.Run(o.name+" "+name, func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
 					start := time.Now()
-					o.expect(t, clientOver("http://coder.test", dripping(answer[0], answer[1])), coder.NoAnswer, "in time")
+					o.expect(t, clientOver("http://coder.test", dripping(answer[0], answer[1])), coder.NoAnswer,
+						"in time")
 					equal(t, "time taken", time.Since(start), want)
 					time.Sleep(2 * time.Second) // synctest fails if the connection, and so the server, is still there
 				})

@@ -27,10 +27,12 @@ const (
 	keyPrefix    = "SAMPLEpfx01"
 	keyValue     = keyPrefix + "SampleGatewayKeySampleGateway000"
 
-	keyFields  = `"id":"` + keyID + `","name":"` + keyName + `","key_prefix":"` + keyPrefix + `","created_at":"2026-09-01T10:00:00.123456Z"`
+	keyFields = `"id":"` + keyID + `","name":"` + keyName + `","key_prefix":"` + keyPrefix +
+		`","created_at":"2026-09-01T10:00:00.123456Z"`
 	listedKey  = `{` + keyFields + `}`
 	createdKey = `{` + keyFields + `,"key":"` + keyValue + `"}`
-	ownToken   = `{"id":"` + tokenID + `","token_name":"` + mintedName + `","created_at":"2026-09-01T10:00:00Z","expires_at":"2026-09-08T10:00:00Z"}`
+	ownToken   = `{"id":"` + tokenID + `","token_name":"` + mintedName +
+		`","created_at":"2026-09-01T10:00:00Z","expires_at":"2026-09-08T10:00:00Z"}`
 )
 
 var now = time.Date(2026, 9, 1, 10, 0, 0, 0, time.UTC)
@@ -48,30 +50,37 @@ var (
 		key, _, err := c.CreateKey(ctx, keyName)
 		return key, err
 	}}
-	listKeys = operation{"ScanKeys", 200, "[" + listedKey + "]", func(ctx context.Context, c *coder.Client) (any, error) {
-		var keys []coder.Key
-		if _, _, err := c.ScanKeys(ctx, func(key coder.Key) { keys = append(keys, key) }); err != nil {
-			return []coder.Key(nil), err
-		}
-		return keys, nil
-	}}
+	listKeys = operation{"ScanKeys", 200, "[" + listedKey + "]",
+		func(ctx context.Context, c *coder.Client) (any, error) {
+			var keys []coder.Key
+			if _, _, err := c.ScanKeys(ctx, func(key coder.Key) { keys = append(keys, key) }); err != nil {
+				return []coder.Key(nil), err
+			}
+			return keys, nil
+		}}
 	deleteKey = operation{"DeleteKey", 204, "", func(ctx context.Context, c *coder.Client) (any, error) {
 		return false, c.DeleteKey(ctx, keyID)
 	}}
-	createToken = operation{"CreateToken", 201, `{"key":"` + token + `"}`, func(ctx context.Context, c *coder.Client) (any, error) {
-		return c.CreateToken(context.WithValue(ctx, minting{}, true), "op-3", time.Hour)
-	}}
+	createToken = operation{"CreateToken", 201, `{"key":"` + token + `"}`,
+		func(ctx context.Context, c *coder.Client) (any, error) {
+			return c.CreateToken(context.WithValue(ctx, minting{}, true), "op-3", time.Hour)
+		}}
 	deleteToken = operation{"DeleteToken", 204, "", func(ctx context.Context, c *coder.Client) (any, error) {
 		return false, c.DeleteToken(ctx, otherTokenID)
 	}}
 	listTokens  = read("Tokens", "["+ownToken+"]", (*coder.Client).Tokens)
 	getToken    = read("OwnToken", ownToken, (*coder.Client).OwnToken)
 	tokenConfig = read("MaxTokenLifetime", `{"max_token_lifetime":604800000000000}`, (*coder.Client).MaxTokenLifetime)
-	buildInfo   = read("BuildInfo", `{"version":"v2.37.0+0a1b2c3","deployment_id":"`+keyID+`"}`, (*coder.Client).BuildInfo)
-	me          = read("Me", `{"username":"admin","roles":[{"name":"owner"}]}`, (*coder.Client).Me)
-	turnedOff   = read("GatewayTurnedOff", `{"features":{"aibridge":{"entitlement":"entitled"}}}`, (*coder.Client).GatewayTurnedOff)
+	buildInfo   = read("BuildInfo", `{"version":"v2.37.0+0a1b2c3","deployment_id":"`+keyID+`"}`,
+		(*coder.Client).BuildInfo)
+	me        = read("Me", `{"username":"admin","roles":[{"name":"owner"}]}`, (*coder.Client).Me)
+	turnedOff = read("GatewayTurnedOff", `{"features":{"aibridge":{"entitlement":"entitled"}}}`,
+		(*coder.Client).GatewayTurnedOff)
 
-	operations = []operation{createKey, listKeys, deleteKey, createToken, deleteToken, listTokens, getToken, tokenConfig, buildInfo, me, turnedOff}
+	operations = []operation{
+		createKey, listKeys, deleteKey, createToken, deleteToken, listTokens, getToken, tokenConfig, buildInfo, me,
+		turnedOff,
+	}
 )
 
 func read[T any](name, body string, method func(*coder.Client, context.Context) (T, error)) operation {
@@ -100,7 +109,8 @@ func clientOver(url string, t http.RoundTripper) *coder.Client {
 	if t != nil {
 		t = knowingOwnToken(t)
 	}
-	return coder.New(coder.Endpoint{URL: url, Token: token}, coder.Options{Now: func() time.Time { return now }, Transport: t})
+	return coder.New(coder.Endpoint{URL: url, Token: token},
+		coder.Options{Now: func() time.Time { return now }, Transport: t})
 }
 
 const stamp = "X-Coder-Build-Version: v2.36.0"
@@ -186,7 +196,8 @@ func TestAKeysLife(t *testing.T) {
 	want := coder.Key{ID: stored.ID, Name: keyName, Prefix: redact.Secret(stored.Prefix), CreatedAt: now}
 	equal(t, "created", created, coder.CreatedKey{Key: want, Value: redact.Secret(stored.Secret)})
 	equal(t, "budget", budget, coder.Budget{Limit: 100, Remaining: 99})
-	equal(t, "matches its value, and another", []bool{want.Matches(created.Value), want.Matches(keyValue)}, []bool{true, false})
+	equal(t, "matches its value, and another", []bool{want.Matches(created.Value), want.Matches(keyValue)},
+		[]bool{true, false})
 	expectNoSecret(t, fmt.Sprintf("%v %#v", created, created), stored.Secret)
 
 	sim.StartGateway(stored.Secret)
@@ -241,8 +252,9 @@ func TestACertainFailureCreatesNothing(t *testing.T) {
 		codersim.BadRequest: true, codersim.Unauthorized: true, codersim.Forbidden: true, codersim.NoLicense: true,
 		codersim.NotFound: true, codersim.RouteNotFound: true, codersim.Conflict: true, codersim.RateLimited: true,
 		codersim.Unreachable: true, codersim.InternalError: false, codersim.ProxyNotFound: false,
-		codersim.ProxyBadGateway: false, codersim.ProxyHTML: false, codersim.ProxyEmptyList: false, codersim.Dropped: false,
-		codersim.Late: false, codersim.AnswerLost: false, codersim.AppliedThen500: false, codersim.CutOff: false,
+		codersim.ProxyBadGateway: false, codersim.ProxyHTML: false, codersim.ProxyEmptyList: false,
+		codersim.Dropped: false,
+		codersim.Late:    false, codersim.AnswerLost: false, codersim.AppliedThen500: false, codersim.CutOff: false,
 		codersim.Mismatch: false,
 	} {
 		sim, c := simulated()
@@ -250,7 +262,8 @@ func TestACertainFailureCreatesNothing(t *testing.T) {
 		_, failure := createKey.try(t, c)
 		sim.Land()
 		if failure.Kind == 0 || failure.Certain() != certain || certain && len(sim.Keys()) > 0 {
-			t.Errorf("%s: got kind %d and %d keys, want a failure with Certain() = %v", fault, failure.Kind, len(sim.Keys()), certain)
+			t.Errorf("%s: got kind %d and %d keys, want a failure with Certain() = %v", fault, failure.Kind,
+				len(sim.Keys()), certain)
 		}
 	}
 }
@@ -276,7 +289,8 @@ func TestWhatIsSentAndObserved(t *testing.T) {
 		equal(t, o.name+": observed", observed, []int{o.status})
 		equal(t, o.name+": under the base path", strings.HasPrefix(sent.URL.Path, "/base/api/v2/"), true)
 		equal(t, o.name+": has the token", sent.Header.Get("Coder-Session-Token") == token, o.name != buildInfo.name)
-		equal(t, o.name+": bypasses caches", sent.Header.Get("Cache-Control") == "no-cache", sent.Method != http.MethodPost)
+		equal(t, o.name+": bypasses caches", sent.Header.Get("Cache-Control") == "no-cache",
+			sent.Method != http.MethodPost)
 	}
 }
 

@@ -27,15 +27,18 @@ var failures = []struct {
 	kind   coder.Kind
 }{
 	{400, `{"message":"Request body must be valid JSON.","detail":"unexpected EOF"}`, coder.Rejected},
-	{400, `{"message":"Validation failed.","validations":[{"field":"name","detail":"Validation failed for tag"}]}`, coder.Rejected},
+	{400, `{"message":"Validation failed.","validations":[{"field":"name","detail":"Validation failed for tag"}]}`,
+		coder.Rejected},
 	{400, `{"message":"Invalid key ID.","detail":"invalid UUID length: 10"}`, coder.Rejected},
 	{400, message("Invalid key name."), coder.Rejected},
 	{400, message("Key name must be unique."), coder.NameTaken},
-	{400, `{"message":"Failed to validate create API key request.","detail":"lifetime must be less than 168h0m0s"}`, coder.Rejected},
+	{400, `{"message":"Failed to validate create API key request.","detail":"lifetime must be less than 168h0m0s"}`,
+		coder.Rejected},
 	{400, message("Failed to create API key."), coder.Rejected},
 	{400, "no authentication key provided\n", coder.NotCoder},
 	{401, `{"message":"` + signedOut + `","detail":"API key is invalid."}`, coder.Unauthorized},
-	{401, message(`User is not active (status = "suspended"). Contact an admin to reactivate your account.`), coder.Unauthorized},
+	{401, message(`User is not active (status = "suspended"). Contact an admin to reactivate your account.`),
+		coder.Unauthorized},
 	{403, message("AI Gateway is a Premium feature. Contact sales!"), coder.Unlicensed},
 	{403, message("AI Bridge is a Premium feature. Contact sales!"), coder.Unlicensed},
 	{403, `{"message":"Forbidden.","detail":"You don't have permission to view this content."}`, coder.Forbidden},
@@ -125,7 +128,9 @@ func TestASuccessInTheWrongFormIsAFailure(t *testing.T) {
 		{me, "admin", "", coder.NotCoder},
 	} {
 		body := strings.Replace(test.body, test.old, test.replacement, 1)
-		t.Run(test.name+" "+body, func(t *testing.T) { test.expect(t, answering(test.status, body, stamp), test.kind, "") })
+		t.Run(test.name+" "+body, func(t *testing.T) {
+			test.expect(t, answering(test.status, body, stamp), test.kind, "")
+		})
 	}
 }
 
@@ -138,10 +143,13 @@ func TestWhatCoderMayVary(t *testing.T) {
 	}
 	equal[any](t, "no keys, without the header", result(listKeys, "[]\n"), []coder.Key(nil))
 	equal[any](t, "no tokens", result(listTokens, "null\n"), []coder.Token(nil))
-	key := result(listKeys, `[{"new":{"a":[1]},"last_heartbeat_at":"2026-09-01T12:00:00.5+02:00",`+keyFields+`}]`).([]coder.Key)[0]
+	key := result(listKeys,
+		`[{"new":{"a":[1]},"last_heartbeat_at":"2026-09-01T12:00:00.5+02:00",`+keyFields+`}]`).([]coder.Key)[0]
 	equal(t, "a heartbeat with an offset", key.LastHeartbeat.Sub(now), 500*time.Millisecond)
-	equal[any](t, "an Owner", result(me, `{"username":"a","roles":[{"name":"auditor"},{"name":"owner"}]}`), coder.User{Name: "a", Owner: true})
-	equal[any](t, "no Owner", result(me, `{"username":"a","roles":[{"name":"auditor","display_name":"owner"}]}`), coder.User{Name: "a"})
+	equal[any](t, "an Owner", result(me, `{"username":"a","roles":[{"name":"auditor"},{"name":"owner"}]}`),
+		coder.User{Name: "a", Owner: true})
+	equal[any](t, "no Owner", result(me, `{"username":"a","roles":[{"name":"auditor","display_name":"owner"}]}`),
+		coder.User{Name: "a"})
 
 	for feature, off := range map[string]bool{
 		`"entitled","enabled":true`: false, `"entitled","enabled":false`: true,
@@ -165,7 +173,8 @@ func TestABodyThatBreaksOffAnywhereIsNoAnswer(t *testing.T) {
 	gone.status, gone.body = 404, message(notFound)
 	for _, o := range append([]operation{gone}, operations...) {
 		for i := range len(o.body) {
-			o.expect(t, streaming(o.status, io.MultiReader(strings.NewReader(o.body[:i]), iotest.ErrReader(reset))), coder.NoAnswer, "broke")
+			o.expect(t, streaming(o.status, io.MultiReader(strings.NewReader(o.body[:i]), iotest.ErrReader(reset))),
+				coder.NoAnswer, "broke")
 			if _, failure := o.try(t, answering(o.status, o.body[:i])); failure.Kind == 0 || failure.Certain() {
 				t.Errorf("%s: got kind %d for %q", o.name, failure.Kind, o.body[:i])
 			}
@@ -189,8 +198,9 @@ func TestRetryAfter(t *testing.T) {
 
 func TestTheBudgetIsReadFromRefusalsToo(t *testing.T) {
 	for headers, want := range map[[2]string]coder.Budget{
-		{"512", "7"}: {Limit: 512, Remaining: 7}, {"512", "-1"}: {Limit: 512}, {"512", "900"}: {Limit: 512, Remaining: 512},
-		{"512", ""}: {}, {"", "7"}: {}, {"-1", "7"}: {},
+		{"512", "7"}: {Limit: 512, Remaining: 7}, {"512", "-1"}: {Limit: 512},
+		{"512", "900"}: {Limit: 512, Remaining: 512},
+		{"512", ""}:    {}, {"", "7"}: {}, {"-1", "7"}: {},
 	} {
 		c := answering(429, "", "X-RateLimit-Limit: "+headers[0], "X-RateLimit-Remaining: "+headers[1])
 		_, budget, _ := c.CreateKey(t.Context(), keyName)
@@ -201,19 +211,26 @@ func TestTheBudgetIsReadFromRefusalsToo(t *testing.T) {
 // try does the checking.
 func TestNoEchoOfASecretReachesAnError(t *testing.T) {
 	for _, secret := range []string{token, tokenID, otherTokenID, keyValue, keyPrefix} {
-		headers := []string{stamp, "Location: https://" + secret + ".test/" + secret + "?" + secret, "Retry-After: " + secret}
+		headers := []string{
+			stamp, "Location: https://" + secret + ".test/" + secret + "?" + secret, "Retry-After: " + secret,
+		}
 		for _, o := range operations {
 			for _, status := range []int{200, 201, 307, 400, 401, 403, 404, 409, 429, 500} {
-				for _, body := range []string{secret, message(secret), message(signedOut + secret), `{"created_at":"` + secret + `"}`} {
+				for _, body := range []string{
+					secret, message(secret), message(signedOut + secret), `{"created_at":"` + secret + `"}`,
+				} {
 					_, _ = o.try(t, answering(status, body, headers...))
 				}
 			}
-			failing := transport(func(r *http.Request) (*http.Response, error) { return nil, fmt.Errorf("%s: %s", r.URL, secret) })
+			failing := transport(func(r *http.Request) (*http.Response, error) {
+				return nil, fmt.Errorf("%s: %s", r.URL, secret)
+			})
 			o.expect(t, clientOver(coderURL, failing), coder.NoAnswer, "")
 			o.expect(t, clientOver("https://bad host/"+secret, failing), coder.Unreachable, "not valid")
 		}
 	}
-	buildInfo.expect(t, answering(307, "", "Location: https://"+strings.ToLower(tokenID)+".test"), coder.Redirected, "https://[redacted].test")
+	buildInfo.expect(t, answering(307, "", "Location: https://"+strings.ToLower(tokenID)+".test"), coder.Redirected,
+		"https://[redacted].test")
 }
 
 func TestTextFromCoderIsMadeFitToShow(t *testing.T) {
@@ -221,5 +238,6 @@ func TestTextFromCoderIsMadeFitToShow(t *testing.T) {
 	user, _ := me.try(t, answering(200, `{"username":"`+hostile+`"}`))
 	info, _ := buildInfo.try(t, answering(200, `{"version":"`+hostile+`","deployment_id":"`+keyID+`"}`))
 	const want = "a [2J [redacted]-[redacted]"
-	equal(t, "username and version", []string{user.(coder.User).Name, info.(coder.BuildInfo).Version}, []string{want, want})
+	equal(t, "username and version", []string{user.(coder.User).Name, info.(coder.BuildInfo).Version},
+		[]string{want, want})
 }

@@ -15,7 +15,9 @@ import (
 // fuzzSuccess feeds bodies to a call under its own status. Whatever it accepts must be JSON, and must pass check.
 // No such answer may count as a certain failure.
 func fuzzSuccess[T any](f *testing.F, o operation, check func(t *testing.T, result T, body string)) {
-	for _, seed := range []string{o.body, o.body + o.body, o.body[:len(o.body)/2], "", "null", "[]", "{}", "<html>", message(token + keyValue)} {
+	for _, seed := range []string{
+		o.body, o.body + o.body, o.body[:len(o.body)/2], "", "null", "[]", "{}", "<html>", message(token + keyValue),
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, body string) {
@@ -35,7 +37,9 @@ func fuzzSuccess[T any](f *testing.F, o operation, check func(t *testing.T, resu
 var uuidForm = regexp.MustCompile(`^[0-9a-f-]{36}$`)
 
 func alphanumeric(s redact.Secret, length int) bool {
-	return len(s) == length && !strings.ContainsFunc(string(s), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) || r > 'z' })
+	return len(s) == length && !strings.ContainsFunc(string(s), func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) || r > 'z'
+	})
 }
 
 func expectFitToShow(t *testing.T, text string) {
@@ -47,7 +51,8 @@ func expectFitToShow(t *testing.T, text string) {
 
 func FuzzCreateKey(f *testing.F) {
 	fuzzSuccess(f, createKey, func(t *testing.T, key coder.CreatedKey, _ string) {
-		if key.Name != keyName || !uuidForm.MatchString(key.ID) || !alphanumeric(key.Value, 43) || len(key.Prefix) < 8 ||
+		if key.Name != keyName || !uuidForm.MatchString(key.ID) || !alphanumeric(key.Value, 43) ||
+			len(key.Prefix) < 8 ||
 			!strings.HasPrefix(string(key.Value), string(key.Prefix)) {
 			t.Errorf("accepted %+v", key)
 		}
@@ -63,7 +68,8 @@ func FuzzListKeys(f *testing.F) {
 		equal(t, "entries", len(keys), len(entries))
 		for _, key := range keys {
 			_, timeErr := key.CreatedAt.UTC().MarshalJSON()
-			if (key.ID != "" && !uuidForm.MatchString(key.ID)) || len(key.Name) > 70 || timeErr != nil || key.Matches("") {
+			if (key.ID != "" && !uuidForm.MatchString(key.ID)) || len(key.Name) > 70 || timeErr != nil ||
+				key.Matches("") {
 				t.Errorf("accepted %+v", key)
 			}
 		}
@@ -72,7 +78,8 @@ func FuzzListKeys(f *testing.F) {
 
 func FuzzCreateToken(f *testing.F) {
 	fuzzSuccess(f, createToken, func(t *testing.T, value redact.Secret, _ string) {
-		equal(t, "well formed", len(value) == 33 && alphanumeric(coder.TokenID(value), 10) && alphanumeric(value[11:], 22), true)
+		equal(t, "well formed", len(value) == 33 && alphanumeric(coder.TokenID(value), 10) &&
+			alphanumeric(value[11:], 22), true)
 	})
 }
 
@@ -91,7 +98,9 @@ func FuzzOwnToken(f *testing.F) {
 }
 
 func FuzzTokenConfig(f *testing.F) {
-	fuzzSuccess(f, tokenConfig, func(t *testing.T, limit time.Duration, _ string) { equal(t, "positive", limit > 0, true) })
+	fuzzSuccess(f, tokenConfig, func(t *testing.T, limit time.Duration, _ string) {
+		equal(t, "positive", limit > 0, true)
+	})
 }
 
 func FuzzBuildInfo(f *testing.F) {
@@ -112,7 +121,8 @@ func FuzzMe(f *testing.F) {
 
 func FuzzEntitlements(f *testing.F) {
 	fuzzSuccess(f, turnedOff, func(t *testing.T, off bool, body string) {
-		equal(t, "turned off without a licence", off && !mentions(body, "entitled") && !mentions(body, "grace_period"), false)
+		equal(t, "turned off without a licence", off && !mentions(body, "entitled") &&
+			!mentions(body, "grace_period"), false)
 	})
 }
 
@@ -126,7 +136,9 @@ func FuzzFailure(f *testing.F) {
 	for i, failure := range failures {
 		f.Add(uint8(i), uint16(failure.status), failure.body, stamp)
 	}
-	for _, header := range []string{"Location: https://coder.example.com/" + token, "Location: //[::1]:80", "Retry-After: 9999999999"} {
+	for _, header := range []string{
+		"Location: https://coder.example.com/" + token, "Location: //[::1]:80", "Retry-After: 9999999999",
+	} {
 		f.Add(uint8(0), uint16(307), "", header)
 	}
 	f.Fuzz(func(t *testing.T, which uint8, code uint16, body, header string) {

@@ -79,13 +79,16 @@ func TestARedirectToALoginPageIsToldFromAMove(t *testing.T) {
 }
 
 func TestNoEchoOfAHeaderIsShown(t *testing.T) {
-	for _, value := range []string{"open", "pa55-w0rd", "550e8400-e29b-41d4-a716-446655440000", "Bearer a.b.c_d", "pässwörd"} {
+	for _, value := range []string{
+		"open", "pa55-w0rd", "550e8400-e29b-41d4-a716-446655440000", "Bearer a.b.c_d", "pässwörd",
+	} {
 		endpoint := coder.Endpoint{URL: coderURL, Token: token, Headers: redact.Secret("A=1\nX-Gate=" + value)}
 		for _, echo := range []string{value, strings.ToUpper(value), base64.StdEncoding.EncodeToString([]byte(value))} {
-			c := coder.New(endpoint, coder.Options{Now: time.Now, Transport: transport(func(*http.Request) (*http.Response, error) {
-				body := `{"username":"v1 ` + echo + `"}`
-				return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(body))}, nil
-			})})
+			c := coder.New(endpoint,
+				coder.Options{Now: time.Now, Transport: transport(func(*http.Request) (*http.Response, error) {
+					body := `{"username":"v1 ` + echo + `"}`
+					return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(body))}, nil
+				})})
 			user, err := c.Me(t.Context())
 			must(t, err)
 			left := strings.Trim(strings.ReplaceAll(user.Name, "[redacted]", ""), " -._")

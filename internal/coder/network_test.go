@@ -32,9 +32,12 @@ func TestMain(m *testing.M) {
 	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
 		return nil, errors.New("tests have no DNS")
 	}}
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*proxyHandler.Load())(w, r) }))
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		(*proxyHandler.Load())(w, r)
+	}))
 	defer proxy.Close()
-	if err := errors.Join(os.Setenv("HTTP_PROXY", proxy.URL), os.Setenv("HTTPS_PROXY", proxy.URL), os.Setenv("NO_PROXY", "direct.test")); err != nil {
+	if err := errors.Join(os.Setenv("HTTP_PROXY", proxy.URL), os.Setenv("HTTPS_PROXY", proxy.URL),
+		os.Setenv("NO_PROXY", "direct.test")); err != nil {
 		panic(err)
 	}
 	m.Run()
@@ -57,7 +60,9 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 func serveTLS(t *testing.T, expiry time.Time, handler http.HandlerFunc) (url, ca string) {
 	public, private, err := ed25519.GenerateKey(nil)
 	must(t, err)
-	root := &x509.Certificate{Subject: pkix.Name{CommonName: rand.Text()}, NotAfter: tomorrow(), IsCA: true, BasicConstraintsValid: true}
+	root := &x509.Certificate{
+		Subject: pkix.Name{CommonName: rand.Text()}, NotAfter: tomorrow(), IsCA: true, BasicConstraintsValid: true,
+	}
 	leaf := &x509.Certificate{DNSNames: []string{"coder.test"}, IPAddresses: []net.IP{{127, 0, 0, 1}}, NotAfter: expiry}
 	sign := func(template *x509.Certificate) []byte {
 		der, err := x509.CreateCertificate(rand.Reader, template, root, public, private)
@@ -83,7 +88,9 @@ func TestARedirectIsNotFollowed(t *testing.T) {
 		t.Errorf("%s went on to the redirect's target", r.Method)
 	})
 	for _, status := range []int{301, 302, 303, 307, 308} {
-		url := serve(t, func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, elsewhere+r.URL.Path, status) })
+		url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			http.Redirect(w, r, elsewhere+r.URL.Path, status)
+		})
 		for _, o := range operations {
 			_, failure := o.try(t, clientOver(url, nil))
 			equal(t, o.name, *failure, coder.Error{Kind: coder.Redirected, Text: "it redirects to " + elsewhere})
@@ -96,7 +103,9 @@ func TestAPrivateCA(t *testing.T) {
 	expiredURL, otherCA := serveTLS(t, time.Now().Add(-time.Hour), create)
 	createKey.expect(t, trusting(url, ca), 0, "")
 	createKey.expect(t, trusting(url, otherCA+ca), 0, "")
-	for _, c := range []*coder.Client{trusting(url, ""), trusting(url, otherCA), trusting(url, "not PEM"), trusting(expiredURL, otherCA)} {
+	for _, c := range []*coder.Client{
+		trusting(url, ""), trusting(url, otherCA), trusting(url, "not PEM"), trusting(expiredURL, otherCA),
+	} {
 		createKey.expect(t, c, coder.Untrusted, "certificate")
 	}
 }
@@ -122,7 +131,8 @@ func TestProxyVariablesAreHonoured(t *testing.T) {
 		requests = append(requests, <-seen)
 	}
 	equal(t, "what the proxy saw", requests, []string{
-		"POST http://coder.test/api/v2/ai-gateway/keys " + token, "CONNECT coder.test:443 ", "CONNECT another.test:443 ",
+		"POST http://coder.test/api/v2/ai-gateway/keys " + token, "CONNECT coder.test:443 ",
+		"CONNECT another.test:443 ",
 	})
 }
 
@@ -149,7 +159,8 @@ func TestAFailureBeforeTheRequestLeavesIsCertain(t *testing.T) {
 	closed.Close()
 	createKey.expect(t, trusting(closed.URL, ""), coder.Unreachable, "no connection")
 
-	createKey.expect(t, trusting(strings.Replace(serve(t, create), "http", "https", 1), ""), coder.Unreachable, "does not speak HTTPS")
+	createKey.expect(t, trusting(strings.Replace(serve(t, create), "http", "https", 1), ""), coder.Unreachable,
+		"does not speak HTTPS")
 
 	// A load balancer with no backend accepts, and hangs up in the TLS handshake.
 	balancer := httptest.NewUnstartedServer(nil)

@@ -22,11 +22,13 @@ func TestAnOddFieldCostsOnlyItself(t *testing.T) {
 		return string(entry)
 	}
 	for entry, change := range map[string]func(*coder.Key){
-		with("id", "7"):                                     func(k *coder.Key) { k.ID = "" },
-		with("id", `"../users"`):                            func(k *coder.Key) { k.ID = "" },
-		with("id", `"`+strings.ToUpper(keyID)+`"`):          func(*coder.Key) {},
-		with("name", `{"a":[1]}`):                           func(k *coder.Key) { k.Name = "" },
-		with("name", `"`+strings.Repeat("n", 3*mib)+`"`):    func(k *coder.Key) { k.Name = strings.Repeat("n", 64) + "…" },
+		with("id", "7"):                            func(k *coder.Key) { k.ID = "" },
+		with("id", `"../users"`):                   func(k *coder.Key) { k.ID = "" },
+		with("id", `"`+strings.ToUpper(keyID)+`"`): func(*coder.Key) {},
+		with("name", `{"a":[1]}`):                  func(k *coder.Key) { k.Name = "" },
+		with("name", `"`+strings.Repeat("n", 3*mib)+`"`): func(k *coder.Key) {
+			k.Name = strings.Repeat("n", 64) + "…"
+		},
 		with("key_prefix", "null"):                          func(k *coder.Key) { k.Prefix = "" },
 		with("key_prefix", `"SAM"`):                         func(k *coder.Key) { k.Prefix = "SAM" },
 		with("created_at", `"yesterday"`):                   func(k *coder.Key) { k.CreatedAt = time.Time{} },

@@ -57,7 +57,7 @@ func parseCertificates(data map[string][]byte, dataKey string) (string, error) {
 			continue // A key or a revocation list may share the file.
 		}
 		if _, err := x509.ParseCertificate(block.Bytes); err != nil {
-			return "", fmt.Errorf("%q has no valid certificate in PEM block %d; copy it again, or remove it", dataKey, i+1)
+			return "", fmt.Errorf("%q has no valid certificate in PEM block %d; mend or remove it", dataKey, i+1)
 		}
 		certificates = append(certificates, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: block.Bytes})...)
 	}

@@ -105,9 +105,10 @@ func TestAHeartbeatStandsStillOnlyWhileListsSucceed(t *testing.T) {
 		interrupt func(*polled)
 		want      time.Duration
 	}{
-		"nothing":       {func(*polled) {}, 3 * time.Minute},
-		"a failed list": {func(p *polled) { p.server.Inject(codersim.ListKeys, codersim.InternalError, 1) }, 30 * time.Second},
-		"a sleep":       {func(p *polled) { p.now = p.now.Add(time.Hour) }, time.Minute},
+		"nothing": {func(*polled) {}, 3 * time.Minute},
+		"a failed list": {func(p *polled) { p.server.Inject(codersim.ListKeys, codersim.InternalError, 1) },
+			30 * time.Second},
+		"a sleep": {func(p *polled) { p.now = p.now.Add(time.Hour) }, time.Minute},
 	} {
 		p := newPolled(t)
 		p.server.StartGateway(p.server.AddKey(alice.Name(0)).Secret).Stop(0)
@@ -130,19 +131,24 @@ func (w waitAMinute) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.Method != http.MethodPost {
 		return w.RoundTripper.RoundTrip(r)
 	}
-	return &http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"60"}}, Body: io.NopCloser(strings.NewReader(w.text))}, nil
+	return &http.Response{
+		StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"60"}},
+		Body: io.NopCloser(strings.NewReader(w.text)),
+	}, nil
 }
 
 func TestOnlyCodersOwnLimitOnACreatePausesTheLists(t *testing.T) {
 	for text, want := range map[string]int{"Slow down.": 3, `{"message":"You've been rate limited."}`: 0} {
 		p := newPolled(t)
-		client := coder.New(p.View().Client.Endpoint(), coder.Options{Now: time.Now, Transport: waitAMinute{p.server, text}})
+		client := coder.New(p.View().Client.Endpoint(),
+			coder.Options{Now: time.Now, Transport: waitAMinute{p.server, text}})
 		p.Use(client, p.server.DeploymentID())
 		turn := p.TakeTurn(object("alice"), Paced)
 		_, err := turn.CreateKey(t.Context(), client, alice.Name(0))
 		turn.End()
 		p.runFor(time.Minute - time.Second)
-		if lists := p.server.Count(codersim.ListKeys) - 1; lists != want || coder.Classify(err).RetryAfter != time.Minute {
+		if lists := p.server.Count(codersim.ListKeys) - 1; lists != want ||
+			coder.Classify(err).RetryAfter != time.Minute {
 			t.Errorf("%s: %d lists in the minute after %#v, want %d", text, lists, err, want)
 		}
 	}
@@ -163,7 +169,8 @@ func TestManyControlPlanesStayInsideTheLimitForCallsWithNoToken(t *testing.T) {
 		t.Helper()
 		for _, c := range registry.All() {
 			c.poll(t.Context())
-			if view := c.View(); view.Problem.Exists() || !view.List.Begun.Equal(now) || view.List.DeploymentID != wantDeployment {
+			if view := c.View(); view.Problem.Exists() || !view.List.Begun.Equal(now) ||
+				view.List.DeploymentID != wantDeployment {
 				t.Fatalf("%s, after %s: %+v, %+v", c.name, now.Sub(start), view.Problem, view.List)
 			}
 		}

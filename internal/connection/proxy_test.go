@@ -88,12 +88,14 @@ func TestAnEndpointSurvivesItsSecret(t *testing.T) {
 	fixture.Same(t, []any{got == want, err}, []any{true, nil})
 
 	for _, headers := range []string{
-		bom + "x-a = b==\r\n\r\n" + bom + "# A comment\r\n'Cookie=a=\"b\"'\r\n", inUTF16("X-A=\"b==\"\nCookie=a=\"b\"\n"),
+		bom + "x-a = b==\r\n\r\n" + bom + "# A comment\r\n'Cookie=a=\"b\"'\r\n",
+		inUTF16("X-A=\"b==\"\nCookie=a=\"b\"\n"),
 	} {
 		got, err = parseWith("ca.crt", cert, "tls.crt", bom+key+cert, "tls.key", inUTF16(cert+key), "headers", headers)
 		fixture.Same(t, []any{got == want, err}, []any{true, nil})
 	}
-	if text := fmt.Sprintf("%v %#v", want, want); strings.Contains(text, "PRIVATE") || strings.Contains(text, "Cookie") {
+	if text := fmt.Sprintf("%v %#v", want, want); strings.Contains(text, "PRIVATE") ||
+		strings.Contains(text, "Cookie") {
 		t.Errorf("an endpoint prints as %s", text)
 	}
 }
@@ -121,7 +123,8 @@ func TestWhatIsWrongForAProxyIsNamedAndNotQuoted(t *testing.T) {
 		{"longer than 16 KiB", []string{"headers", "A=" + strings.Repeat(value, 3000)}},
 	} {
 		_, err := parseWith(c.pairs...)
-		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(strings.ToLower(err.Error()), value) {
+		if err == nil || !strings.Contains(err.Error(), c.want) ||
+			strings.Contains(strings.ToLower(err.Error()), value) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
 	}

@@ -18,7 +18,8 @@ func simulated(now *time.Time, rateLimit int) (*codersim.Server, *coder.Client) 
 	server := codersim.New(codersim.Options{Now: clock, RateLimit: rateLimit})
 	server.AddUser("admin", codersim.Owner)
 	client := coder.New(coder.Endpoint{URL: cleanURL}, coder.Options{Now: clock, Transport: server})
-	return server, client.WithToken(redact.Secret(server.AddToken("admin", "supplied", codersim.DefaultTokenLifetime).Value))
+	token := server.AddToken("admin", "supplied", codersim.DefaultTokenLifetime)
+	return server, client.WithToken(redact.Secret(token.Value))
 }
 
 // A crowd calls one Coder as one user.
@@ -72,7 +73,8 @@ func TestPacingUsesTheLimitAndNeverExceedsIt(t *testing.T) {
 	} {
 		calls, refusals := c.run(t, minutes*time.Minute)
 		if len(refusals) > 0 {
-			t.Errorf("%+v: %d calls met the limit, from %s to %s", c, len(refusals), refusals[0], refusals[len(refusals)-1])
+			t.Errorf("%+v: %d calls met the limit, from %s to %s", c, len(refusals), refusals[0],
+				refusals[len(refusals)-1])
 		}
 		if allowed := c.limit * minutes; c.limit == codersim.DefaultRateLimit && calls*100 < allowed*85 {
 			t.Errorf("%+v: %d of %d allowed calls were made, want 85%% at least", c, calls, allowed)

@@ -284,7 +284,8 @@ func TestAnOddEntryCostsOnlyItselfAndNeverReadsAsGone(t *testing.T) {
 			untracked, _ := view.Untracked()
 			var again []v1alpha1.CoderUntrackedKey
 			text, err := json.Marshal(untracked)
-			if err != nil || json.Unmarshal(text, &again) != nil || len(text) > 1000 || strings.Contains(string(text), "u001b") {
+			if err != nil || json.Unmarshal(text, &again) != nil || len(text) > 1000 ||
+				strings.Contains(string(text), "u001b") {
 				t.Errorf("%s: not fit for a status: %.300s, %v", title, text, err)
 			}
 		}

@@ -33,8 +33,10 @@ func TestPastedValuesReadLikeCleanOnes(t *testing.T) {
 	}
 	ca := certificate()
 	for title, paste := range map[string]func(string) string{
-		"echo":             around("", "\n"),
-		"Notepad":          func(value string) string { return "\ufeff" + strings.ReplaceAll(value+"\n", "\n", "\r\n") },
+		"echo": around("", "\n"),
+		"Notepad": func(value string) string {
+			return "\ufeff" + strings.ReplaceAll(value+"\n", "\n", "\r\n")
+		},
 		"indented":         around(" \t", "  "),
 		"double quotes":    around(`"`, `"`),
 		"single quotes":    around("'", "'\n"),
@@ -46,11 +48,13 @@ func TestPastedValuesReadLikeCleanOnes(t *testing.T) {
 		},
 	} {
 		got, err := ParseSupplied(supplied(paste(cleanURL), paste(cleanToken), paste(ca)), false)
-		if err != nil || got.URL != cleanURL || got.Token != cleanToken || strings.ReplaceAll(got.CA, "\r", "") != strings.TrimSpace(ca) {
+		if err != nil || got.URL != cleanURL || got.Token != cleanToken ||
+			strings.ReplaceAll(got.CA, "\r", "") != strings.TrimSpace(ca) {
 			t.Errorf("%s: got %+v, %v", title, got, err)
 		}
 	}
-	if got, err := ParseSupplied(supplied(cleanURL, "Bearer "+cleanToken, ""), false); err != nil || got.Token != cleanToken {
+	if got, err := ParseSupplied(supplied(cleanURL, "Bearer "+cleanToken, ""), false); err != nil ||
+		got.Token != cleanToken {
 		t.Errorf("a header's value: got %q, %v", string(got.Token), err)
 	}
 }
@@ -77,8 +81,12 @@ func TestEachAddressHasOneSpelling(t *testing.T) {
 }
 
 func TestPlainHTTPToOtherHostsNeedsConsent(t *testing.T) {
-	for _, url := range []string{"http://coder.example.com", "http://coder", "http://192.0.2.1", "http://coder.svc.example.com", "http://localhost.example.com"} {
-		if _, err := ParseSupplied(supplied(url, cleanToken, ""), false); err == nil || !strings.Contains(err.Error(), "allowPlainHTTP") {
+	for _, url := range []string{
+		"http://coder.example.com", "http://coder", "http://192.0.2.1", "http://coder.svc.example.com",
+		"http://localhost.example.com",
+	} {
+		if _, err := ParseSupplied(supplied(url, cleanToken, ""), false); err == nil ||
+			!strings.Contains(err.Error(), "allowPlainHTTP") {
 			t.Errorf("%s without consent: got %v", url, err)
 		}
 		if got, err := ParseSupplied(supplied(url, cleanToken, ""), true); err != nil || got.URL != url {
@@ -105,7 +113,8 @@ func TestAWrongValueIsNamedAndNeverQuoted(t *testing.T) {
 		{cleanURL, cleanToken, "/etc/ssl/ca.pem", `"ca.crt" holds no PEM certificate`},
 	} {
 		got, err := ParseSupplied(supplied(c.url, c.token, c.ca), false)
-		if err == nil || got != (coder.Endpoint{}) || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), cleanToken[:8]) {
+		if err == nil || got != (coder.Endpoint{}) || !strings.Contains(err.Error(), c.want) ||
+			strings.Contains(err.Error(), cleanToken[:8]) {
 			t.Errorf("%.80q: got %+v, %v; want %q", c, got, err, c.want)
 		}
 		if errors.Is(err, ErrMissing) != strings.Contains(c.want, "missing") {

@@ -84,7 +84,8 @@ func TestNobodyWaitsForTheTurnsOfOthers(t *testing.T) {
 
 func TestEndedTurnsLeaveNothingBehind(t *testing.T) {
 	p := newPolled(t)
-	for _, turn := range append(takeAll(p.Connection, in("a", 1), Urgent), takeAll(p.Connection, in("b", 1), Urgent)...) {
+	for _, turn := range append(takeAll(p.Connection, in("a", 1), Urgent),
+		takeAll(p.Connection, in("b", 1), Urgent)...) {
 		turn.End()
 	}
 	fixture.Same(t, []int{len(p.turns.shares), len(p.turns.queue)}, []int{0, 0})

@@ -57,7 +57,9 @@ func TestNoPartOfASecretSurvives(t *testing.T) {
 		key, id := draw(alphabet, 43), draw(alphabet, 10)
 		token := id + "-" + draw(alphabet, 22)
 		from := random.IntN(len(key) - fragment)
-		parts := []string{key, key[:11], key[from : from+fragment], id, token, base64.StdEncoding.EncodeToString([]byte(key))}
+		parts := []string{
+			key, key[:11], key[from : from+fragment], id, token, base64.StdEncoding.EncodeToString([]byte(key)),
+		}
 		part := parts[random.IntN(len(parts))]
 
 		got := Text(noise()+part+noise(), Secret(key), Secret(token))

@@ -47,7 +47,8 @@ func (c *Coder) Suspend(ctx context.Context, username string) error {
 // AddToken gives the first Owner an API token, and returns its value.
 func (c *Coder) AddToken(ctx context.Context, name string, lifetime time.Duration) (string, error) {
 	var token struct{ Key string }
-	err := c.call(ctx, http.MethodPost, "/users/me/keys/tokens", object{"token_name": name, "lifetime": lifetime}, &token)
+	err := c.call(ctx, http.MethodPost, "/users/me/keys/tokens", object{"token_name": name, "lifetime": lifetime},
+		&token)
 	return token.Key, err
 }
 

@@ -67,7 +67,8 @@ func (r *run) connect() {
 		status = r.ControlPlane().Status
 		return harness.Reason(status.Conditions) == v1alpha1.ReasonLicenseRequired
 	})
-	r.t.Logf("after %v, Coder %s: %s", time.Since(start).Round(time.Millisecond), status.Version, harness.Ready(status.Conditions).Message)
+	r.t.Logf("after %v, Coder %s: %s", time.Since(start).Round(time.Millisecond), status.Version,
+		harness.Ready(status.Conditions).Message)
 	if status.URL != r.coder.URL || status.Username != "admin" || status.Version == "" || status.DeploymentID == "" {
 		r.t.Errorf("the status does not describe this Coder: %+v", status)
 	}
@@ -80,7 +81,8 @@ func (r *run) watchRenewals() {
 	for len(held) <= renewals {
 		r.Eventually("a new token is the only minted one, and the status has its expiry", func() bool {
 			status := r.ControlPlane().Status
-			if !status.OperatorAccessReady || status.TokenExpiryTime == nil || status.TokenExpiryTime.Time.Before(time.Now()) {
+			if !status.OperatorAccessReady || status.TokenExpiryTime == nil ||
+				status.TokenExpiryTime.Time.Before(time.Now()) {
 				r.t.Fatalf("the operator has no valid token: %+v", status)
 			}
 			minted := r.minted()
@@ -94,7 +96,9 @@ func (r *run) watchRenewals() {
 		})
 		r.t.Logf("after %v: %s", time.Since(start).Round(time.Second), held[len(held)-1])
 	}
-	if !slices.ContainsFunc(r.tokens(), func(t realcoder.Token) bool { return t.Name == "supplied" && t.ExpiresAt.Before(time.Now()) }) {
+	if !slices.ContainsFunc(r.tokens(), func(t realcoder.Token) bool {
+		return t.Name == "supplied" && t.ExpiresAt.Before(time.Now())
+	}) {
 		r.t.Error("the supplied token should be there still, and have expired")
 	}
 }

@@ -31,7 +31,8 @@ func (c *Coder) startPostgres(ctx context.Context) (string, error) {
 	}
 
 	data := filepath.Join(c.dir, "data")
-	if err := tool(ctx, "initdb", "-D", data, "--username=coder", "--auth=trust", "--encoding=UTF8", "--no-sync"); err != nil {
+	if err := tool(ctx, "initdb", "-D", data, "--username=coder", "--auth=trust", "--encoding=UTF8",
+		"--no-sync"); err != nil {
 		return "", err
 	}
 	postgres := command{
@@ -54,7 +55,8 @@ func (c *Coder) findPostgres(ctx context.Context) (string, error) {
 		return filepath.Dir(debian[len(debian)-1]), nil
 	}
 	if _, err := exec.LookPath("micromamba"); err != nil {
-		return "", errors.New("found no PostgreSQL; install it so that initdb is on PATH (on Debian: apt install postgresql)")
+		return "", errors.New("found no PostgreSQL; install it so that initdb is on PATH (on Debian: apt " +
+			"install postgresql)")
 	}
 	// Not in the user's cache folder, which nobody may not be able to read. micromamba keeps the download.
 	prefix := filepath.Join(c.dir, "postgresql")

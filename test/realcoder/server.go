@@ -70,10 +70,11 @@ func (c *Coder) serve(ctx context.Context, spec command, ready func(context.Cont
 	}()
 
 	var notReady error
-	if wait.PollUntilContextTimeout(running, 200*time.Millisecond, 3*time.Minute, true, func(ctx context.Context) (bool, error) {
-		notReady = ready(ctx)
-		return notReady == nil, nil
-	}) != nil {
+	if wait.PollUntilContextTimeout(running, 200*time.Millisecond, 3*time.Minute, true,
+		func(ctx context.Context) (bool, error) {
+			notReady = ready(ctx)
+			return notReady == nil, nil
+		}) != nil {
 		s.stop()
 		return fmt.Errorf("waiting for %s: %w; its output:\n%s", filepath.Base(spec.program), notReady, &output)
 	}

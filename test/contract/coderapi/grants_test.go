@@ -18,7 +18,9 @@ func testAllowLists(t *testing.T, d deployment) {
 	owner := addOwner(t, d, "allow-lists")
 
 	userless := owner.narrow("allow_list", "ai_gateway_key:*", "api_key:*")
-	for _, r := range []reply{userless.get(userPath), userless.get(userless.record()), userless.post(tokensPath, "{}")} {
+	for _, r := range []reply{
+		userless.get(userPath), userless.get(userless.record()), userless.post(tokensPath, "{}"),
+	} {
 		r.refused(404, notFound, "")
 	}
 

@@ -58,7 +58,8 @@ func testKeyLife(t *testing.T, c caller, name string) {
 		timeOf(t, key["created_at"])
 		delete(key, "key")
 		equal(t, "answer", key, object{
-			"id": matches(t, "id", key["id"], uuidPattern), "name": name, "key_prefix": secret[:11], "created_at": key["created_at"],
+			"id": matches(t, "id", key["id"], uuidPattern), "name": name, "key_prefix": secret[:11],
+			"created_at": key["created_at"],
 		})
 		want = append(want, key)
 	}
@@ -74,9 +75,12 @@ func testKeyLife(t *testing.T, c caller, name string) {
 
 func testKeyNames(t *testing.T, c caller, name string) {
 	longest := name + strings.Repeat("x", 64-len(name))
-	for _, bad := range []string{longest + "x", name + "A", name + "_a", name + ".a", name + "--a", name + "-", "-" + name, " " + name} {
+	for _, bad := range []string{
+		longest + "x", name + "A", name + "_a", name + ".a", name + "--a", name + "-", "-" + name, " " + name,
+	} {
 		c.createKey(bad).refusedName(400, "Invalid key name.",
-			"Must be 64 characters or fewer, lowercase letters, numbers, and non-consecutive hyphens, cannot start or end with a hyphen.")
+			"Must be 64 characters or fewer, lowercase letters, numbers, and non-consecutive hyphens, "+
+				"cannot start or end with a hyphen.")
 	}
 	c.post(keysPath, "{}").refusedName(400, "Validation failed.", `Validation failed for tag "required" with value: ""`)
 	c.post(keysPath, "{").refused(400, "Request body must be valid JSON.", "unexpected EOF")
@@ -87,7 +91,8 @@ func testKeyNames(t *testing.T, c caller, name string) {
 func testKeyRouting(t *testing.T, c caller, _ string) {
 	c.with("").get(keysPath).is(401)
 	wrongMethod := c.get(keysPath + "/" + noSuchID).is(405)
-	equal(t, "Allow and body", []string{wrongMethod.header.Get("Allow"), string(wrongMethod.body)}, []string{http.MethodDelete, ""})
+	equal(t, "Allow and body", []string{wrongMethod.header.Get("Allow"), string(wrongMethod.body)},
+		[]string{http.MethodDelete, ""})
 	c.delete(keysPath + "/").is(405)
 	c.get(keysPath+"/x/y").refused(404, routeNotFound, "")
 	c.delete(keysPath+"/not-a-uuid").refused(400, "Invalid key ID.", "invalid UUID length: 10")
@@ -99,7 +104,8 @@ func testHandshake(t *testing.T, c caller, name string) {
 	gateway, header := c.with(""), "X-Coder-AI-Governance-Gateway-Key: "+key["key"].(string)
 	gateway.get(servePath+"?version=1.0").refused(401, "AI Gateway key required.", "")
 	for _, query := range []string{"", "?version=1.999"} {
-		equal(t, "message", gateway.get(servePath+query, header).is(400).object()["message"], "Incompatible or unparsable version")
+		equal(t, "message", gateway.get(servePath+query, header).is(400).object()["message"],
+			"Incompatible or unparsable version")
 	}
 	equal(t, "heartbeat after refused handshakes", c.keysNamed(name)[0]["last_heartbeat_at"], nil)
 

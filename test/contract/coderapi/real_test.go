@@ -33,10 +33,12 @@ func TestRealCoder(t *testing.T) {
 	})
 
 	// Never CODER_URL: a developer's shell may point at a deployment that they did not mean to test.
-	url, token := strings.TrimSpace(os.Getenv("LICENSED_CODER_URL")), strings.TrimSpace(os.Getenv("LICENSED_CODER_TOKEN"))
+	url := strings.TrimSpace(os.Getenv("LICENSED_CODER_URL"))
+	token := strings.TrimSpace(os.Getenv("LICENSED_CODER_TOKEN"))
 	switch {
 	case url == "" && token == "":
-		t.Log("The key routes were not tested on a real Coder. For that, set LICENSED_CODER_URL and LICENSED_CODER_TOKEN (an Owner's).")
+		t.Log("The key routes were not tested on a real Coder. For that, set LICENSED_CODER_URL and " +
+			"LICENSED_CODER_TOKEN (an Owner's).")
 	case url == "" || token == "":
 		t.Error("Set both LICENSED_CODER_URL and LICENSED_CODER_TOKEN, or neither.")
 	default:

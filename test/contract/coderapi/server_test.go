@@ -20,7 +20,8 @@ func testDiscovery(t *testing.T, d deployment) {
 
 	entitlements := anonymous.get("/api/v2/entitlements").is(200).object()
 	equal(t, "has_license", entitlements["has_license"], false)
-	equal(t, "aibridge", entitlements["features"].(object)["aibridge"], object{"entitlement": "not_entitled", "enabled": false})
+	equal(t, "aibridge", entitlements["features"].(object)["aibridge"],
+		object{"entitlement": "not_entitled", "enabled": false})
 }
 
 func testIdentity(t *testing.T, d deployment) {
@@ -36,7 +37,8 @@ func testIdentity(t *testing.T, d deployment) {
 	equal(t, "a member's roles", c.get(userPath).is(200).object()["roles"], []any{})
 
 	must(t, d.suspend(t, "identity"))
-	c.get(userPath).refused(401, `User is not active (status = "suspended"). Contact an admin to reactivate your account.`, "")
+	c.get(userPath).refused(401,
+		`User is not active (status = "suspended"). Contact an admin to reactivate your account.`, "")
 }
 
 func testAuthentication(t *testing.T, d deployment) {
@@ -121,7 +123,8 @@ func testRateLimit(t *testing.T, d deployment) {
 	r.refused(429, "You've been rate limited for sending more than 512 requests in 1m0s.", "")
 	equal(t, "Retry-After", r.header.Get("Retry-After"), "60")
 	equal(t, "remaining", r.header.Get("X-RateLimit-Remaining"), "0")
-	if sameWindow := r.header.Get("X-RateLimit-Reset") == first.header.Get("X-RateLimit-Reset"); allowed < limit || sameWindow && allowed > limit {
+	if sameWindow := r.header.Get("X-RateLimit-Reset") == first.header.Get("X-RateLimit-Reset"); allowed < limit ||
+		sameWindow && allowed > limit {
 		t.Errorf("%d requests got through, want %d", allowed, limit)
 	}
 

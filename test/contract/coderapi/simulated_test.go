@@ -49,7 +49,8 @@ func TestSimulatedKeyRoutesCheckTheRoleAfterTheRequestsShape(t *testing.T) {
 	member.post(keysPath, "{}").is(400)
 	member.delete(keysPath + "/not-a-uuid").is(400)
 	for _, r := range []reply{member.get(keysPath), member.createKey("Bad"), member.delete(keysPath + "/" + noSuchID)} {
-		r.refused(403, "Forbidden.", "You don't have permission to view this content. If you believe this is a mistake, "+
-			"please contact your administrator or try signing in with different credentials.")
+		r.refused(403, "Forbidden.",
+			"You don't have permission to view this content. If you believe this is a mistake, "+
+				"please contact your administrator or try signing in with different credentials.")
 	}
 }

@@ -32,7 +32,8 @@ func testTokenLife(t *testing.T, d deployment) {
 	session := addOwner(t, d, "life")
 	equal(t, "the list with only a login", string(session.get(tokensPath).is(200).body), "null\n")
 	login := session.get(session.record()).is(200).object()
-	equal(t, "a login", []any{login["login_type"], login["token_name"], login["lifetime_seconds"]}, []any{"password", "", 86400.0})
+	equal(t, "a login", []any{login["login_type"], login["token_name"], login["lifetime_seconds"]},
+		[]any{"password", "", 86400.0})
 
 	first := session.mint("first", time.Hour)
 	record := session.get(first.record()).is(200).object()
@@ -88,7 +89,8 @@ func testTokenExpiry(t *testing.T, d deployment) {
 func testTokenRefusals(t *testing.T, d deployment) {
 	const badLifetime = "Failed to validate create API key request."
 	c := addOwner(t, d, "refusals")
-	equal(t, "an Owner's limit", c.get(tokensPath+"/tokenconfig").is(200).object(), object{"max_token_lifetime": float64(week)})
+	equal(t, "an Owner's limit", c.get(tokensPath+"/tokenconfig").is(200).object(),
+		object{"max_token_lifetime": float64(week)})
 	c.mint("taken", week)
 	c.mint("Taken", week)
 	c.post(tokensPath, mintBody("taken", week)).refusedName(409,
@@ -100,7 +102,8 @@ func testTokenRefusals(t *testing.T, d deployment) {
 		"Failed to create API key.", `invalid or unsupported API key scope: "ai_gateway_key:*"`)
 
 	d.setOwner(t, "refusals", false)
-	equal(t, "a member's limit", c.get(tokensPath+"/tokenconfig").is(200).object(), object{"max_token_lifetime": float64(876600 * time.Hour)})
+	equal(t, "a member's limit", c.get(tokensPath+"/tokenconfig").is(200).object(),
+		object{"max_token_lifetime": float64(876600 * time.Hour)})
 	c.mint("long", 2*week)
 }
 

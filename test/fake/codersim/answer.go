@@ -41,7 +41,8 @@ var (
 	notFound         = refuse(http.StatusNotFound, "Resource not found or you do not have access to this resource", "")
 	premiumOnly      = refuse(http.StatusForbidden, "AI Gateway is a Premium feature. Contact sales!", "")
 	forbidden        = refuse(http.StatusForbidden, "Forbidden.", "You don't have permission to view this content. "+
-		"If you believe this is a mistake, please contact your administrator or try signing in with different credentials.")
+		"If you believe this is a mistake, please contact your administrator or try signing in with "+
+		"different credentials.")
 	unknownToken   = signedOut("API key is invalid.")
 	keyNameTaken   = invalid(http.StatusBadRequest, "Key name must be unique.", "A key with this name already exists.")
 	invalidKeyName = invalid(http.StatusBadRequest, "Invalid key name.", "Must be 64 characters or fewer, "+
@@ -72,7 +73,8 @@ func invalidJSON(err error) answer {
 }
 
 func signedOut(detail string) answer {
-	return refuse(http.StatusUnauthorized, "You are signed out or your session has expired. Please sign in again to continue.", detail)
+	return refuse(http.StatusUnauthorized,
+		"You are signed out or your session has expired. Please sign in again to continue.", detail)
 }
 
 func tokenNameTaken(name string) answer {

@@ -126,16 +126,19 @@ func TestSettingsChangeTheAnswers(t *testing.T) {
 		path, text string
 		status     int
 	}{
-		"licence lost":    {func(w *world) { w.SetLicensed(false) }, keysPath, "Premium", 403},
-		"gateway off":     {func(w *world) { w.SetGatewayEnabled(false) }, keysPath, "Premium", 403},
-		"off, entitled":   {func(w *world) { w.SetGatewayEnabled(false) }, "/api/v2/entitlements", `{"enabled":false,"entitlement":"entitled"}`, 200},
+		"licence lost": {func(w *world) { w.SetLicensed(false) }, keysPath, "Premium", 403},
+		"gateway off":  {func(w *world) { w.SetGatewayEnabled(false) }, keysPath, "Premium", 403},
+		"off, entitled": {func(w *world) { w.SetGatewayEnabled(false) }, "/api/v2/entitlements",
+			`{"enabled":false,"entitlement":"entitled"}`, 200},
 		"no key routes":   {func(w *world) { w.SetKeyRoutes(false) }, keysPath, "Route not found.", 404},
 		"Owner role lost": {func(w *world) { w.SetRole("admin", codersim.Member) }, keysPath, "Forbidden.", 403},
 		"token deleted":   {func(w *world) { w.DeleteToken(w.token.ID) }, keysPath, "API key is invalid.", 401},
 		"token expired":   {func(w *world) { w.ExpireToken(w.token.ID) }, keysPath, "API key expired at", 401},
-		"version":         {func(w *world) { w.SetVersion("v2.35.1") }, "/api/v2/buildinfo", `"version":"v2.35.1"`, 200},
-		"deployment ID":   {func(w *world) { w.SetDeploymentID("other") }, "/api/v2/buildinfo", `"deployment_id":"other"`, 200},
-		"HTTPS only":      {func(w *world) { w.SetRedirect("https://coder.test") }, keysPath, "", 307},
+		"version": {func(w *world) { w.SetVersion("v2.35.1") }, "/api/v2/buildinfo", `"version":"v2.35.1"`,
+			200},
+		"deployment ID": {func(w *world) { w.SetDeploymentID("other") }, "/api/v2/buildinfo",
+			`"deployment_id":"other"`, 200},
+		"HTTPS only": {func(w *world) { w.SetRedirect("https://coder.test") }, keysPath, "", 307},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(codersim.Options{})
@@ -187,7 +190,8 @@ func TestTheObserverSeesEachChangeAndMayCallBack(t *testing.T) {
 	w.send(t.Context(), http.MethodPost, userPath+"/keys/tokens", `{"token_name":"minted"}`)
 	w.send(t.Context(), http.MethodDelete, userPath+"/keys/"+w.token.ID, "")
 	expect(t, "events", seen, []string{
-		"key created by-hand false 1", "key created ours true 2", "key deleted by-hand false 1", "key deleted ours true 0",
+		"key created by-hand false 1", "key created ours true 2", "key deleted by-hand false 1",
+		"key deleted ours true 0",
 		"token created minted true 0", "token deleted supplied true 0",
 	})
 	expect(t, "counts", w.Counts(), map[codersim.Outcome]int{

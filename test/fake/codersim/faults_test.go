@@ -88,7 +88,9 @@ func TestALateCreateLandsEvenAfterItsTokenHasGone(t *testing.T) {
 		w.create("late")
 		w.DeleteToken(w.token.ID)
 		w.create("refused")
-		expect(t, "held", w.Held(), []codersim.Request{{Call: codersim.CreateKey, Number: 1, Name: "late", Token: w.token.Value}})
+		expect(t, "held", w.Held(), []codersim.Request{
+			{Call: codersim.CreateKey, Number: 1, Name: "late", Token: w.token.Value},
+		})
 		w.pass(time.Hour)
 		expect(t, "landings", []bool{w.Land(), w.Land()}, []bool{true, false})
 		expect(t, "keys", w.keyNames(), []string{"late"})

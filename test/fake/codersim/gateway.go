@@ -146,9 +146,10 @@ func (s *Server) handshake(r *request) answer {
 	case s.keysBySecret[secret] == nil:
 		return refuse(http.StatusUnauthorized, "AI Gateway key invalid.", "")
 	case !slices.Contains([]string{"1.0", "1.1", "1.2", "1.3", "1.4"}, version):
-		return encode(http.StatusBadRequest, problem{Message: "Incompatible or unparsable version", Validations: []validation{
-			{"version", "not supported"}, {"client_api_version", version}, {"server_api_version", "1.4"},
-		}})
+		return encode(http.StatusBadRequest,
+			problem{Message: "Incompatible or unparsable version", Validations: []validation{
+				{"version", "not supported"}, {"client_api_version", version}, {"server_api_version", "1.4"},
+			}})
 	}
 	return refuse(http.StatusBadRequest, "Failed to accept websocket connection.", "")
 }

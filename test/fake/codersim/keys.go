@@ -135,7 +135,8 @@ func (s *Server) createKey(r *request) answer {
 	case r.bodyErr != nil:
 		return invalidJSON(r.bodyErr)
 	case r.Name == "":
-		return invalid(http.StatusBadRequest, "Validation failed.", `Validation failed for tag "required" with value: ""`)
+		return invalid(http.StatusBadRequest, "Validation failed.",
+			`Validation failed for tag "required" with value: ""`)
 	case !r.mayManageKeys():
 		return forbidden
 	case !validKeyName(r.Name):

@@ -24,7 +24,9 @@ func TestTheRateLimitMatchesHTTPRate(t *testing.T) {
 			w := httptest.NewRecorder()
 			handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, path, nil))
 			get := w.Header().Get
-			return w.Code, [4]string{get("X-RateLimit-Limit"), get("X-RateLimit-Remaining"), get("X-RateLimit-Reset"), get("Retry-After")}
+			return w.Code, [4]string{
+				get("X-RateLimit-Limit"), get("X-RateLimit-Remaining"), get("X-RateLimit-Reset"), get("Retry-After"),
+			}
 		}
 
 		random := rand.New(rand.NewPCG(1, 2))

@@ -76,7 +76,8 @@ func (s *Server) limit(r *request) (refusal answer, ok bool) {
 	}
 	if r.user != nil && r.header.Get("X-Coder-Bypass-Ratelimit") == "true" {
 		if r.user.Role != Owner {
-			return plain(http.StatusPreconditionRequired, `"X-Coder-Bypass-Ratelimit" provided but user is not owner`), false
+			return plain(http.StatusPreconditionRequired,
+				`"X-Coder-Bypass-Ratelimit" provided but user is not owner`), false
 		}
 		b.caller = s.newUUID()
 	}

@@ -151,7 +151,9 @@ func (s *Server) tokenLimit(user *User) time.Duration {
 
 func (s *Server) mintToken(r *request) answer {
 	const badLifetime = "Failed to validate create API key request."
-	internal := slices.IndexFunc(r.body.Scopes, func(scope string) bool { return strings.HasPrefix(scope, "ai_gateway_key:") })
+	internal := slices.IndexFunc(r.body.Scopes, func(scope string) bool {
+		return strings.HasPrefix(scope, "ai_gateway_key:")
+	})
 	switch limit := s.tokenLimit(r.user); {
 	case r.bodyErr != nil:
 		return invalidJSON(r.bodyErr)
@@ -169,7 +171,8 @@ func (s *Server) mintToken(r *request) answer {
 	}
 	token := s.insertToken(Token{
 		Username: r.user.Name, Name: cmp.Or(r.Name, "token_"+s.newSecret(8)), Minted: true,
-		lifetime: cmp.Or(r.body.Lifetime, DefaultTokenLifetime), Grant: r.body.filled(), // It may be wider than its maker.
+		lifetime: cmp.Or(r.body.Lifetime, DefaultTokenLifetime),
+		Grant:    r.body.filled(), // It may be wider than its maker's.
 	})
 	return encode(http.StatusCreated, object{"key": token.Value})
 }
@@ -182,7 +185,8 @@ func (s *Server) listTokens(r *request) answer {
 		return encode(http.StatusOK, listed)
 	}
 	for _, token := range s.keptTokens() {
-		if !token.Session && (everyone || token.Username == r.user.Name) && (expiredToo || token.ExpiresAt.After(s.now)) {
+		if !token.Session && (everyone || token.Username == r.user.Name) &&
+			(expiredToo || token.ExpiresAt.After(s.now)) {
 			entry := s.describe(token)
 			entry.Username = token.Username
 			listed = append(listed, entry)
