@@ -6,58 +6,50 @@ import (
 )
 
 const (
-	// filterBytes gives the longest list 8 bits for each family, and so 2% false hits. A shorter list gets 16 to 32.
-	filterBytes    = 256 << 10
+	// With 2 bytes for each family and 4 hashes, one hit in 400 is false. For the longest list it is one in 50.
 	bytesPerFamily = 2
 	filterHashes   = 4
+	minFilterBytes = 32 << 10
+	maxFilterBytes = 256 << 10
 )
 
 // filter is a Bloom filter of the families that a list dropped keys of. It proves that a new object has no keys,
-// without keeping anyone's. A false hit costs that object one more list. A nil filter is empty.
-type filter []byte
+// without keeping anyone's. A false hit costs that object one more list.
+type filter struct {
+	// expected is the length of the list before, because the size must be chosen before this one is read.
+	expected int
+	// bits is nil until something is dropped.
+	bits []byte
+}
 
 func (b *filter) add(f family) {
-	if *b == nil {
-		*b = make(filter, filterBytes)
+	if b.isEmpty() {
+		b.bits = make([]byte, min(max(b.expected*bytesPerFamily, minFilterBytes), maxFilterBytes))
 	}
 	for _, bit := range b.bitsOf(f) {
-		(*b)[bit/8] |= 1 << (bit % 8)
+		b.bits[bit/8] |= 1 << (bit % 8)
 	}
 }
 
+func (b *filter) isEmpty() bool { return b.bits == nil }
+
 func (b *filter) mayHave(f family) bool {
-	if *b == nil {
+	if b.isEmpty() {
 		return false
 	}
 	for _, bit := range b.bitsOf(f) {
-		if (*b)[bit/8]&(1<<(bit%8)) == 0 {
+		if b.bits[bit/8]&(1<<(bit%8)) == 0 {
 			return false
 		}
 	}
 	return true
 }
 
-// shrunk folds the filter to the size that so many families need. Sizes are powers of two, so no bit is lost.
-func (b *filter) shrunk(families int) filter {
-	if *b == nil {
-		return nil
-	}
-	size := len(*b)
-	for size/2 >= max(families*bytesPerFamily, 1<<10) {
-		size /= 2
-	}
-	folded := make(filter, size)
-	for i, bits := range *b {
-		folded[i&(size-1)] |= bits
-	}
-	return folded
-}
-
 // bitsOf uses no random seed, so that a simulated history can be replayed.
 func (b *filter) bitsOf(f family) (bits [filterHashes]int) {
 	sum := sha256.Sum256([]byte(string(f.owner) + f.name))
 	for i := range bits {
-		bits[i] = int(binary.LittleEndian.Uint32(sum[4*i:])>>1) % (8 * len(*b))
+		bits[i] = int(binary.LittleEndian.Uint32(sum[4*i:])>>1) % (8 * len(b.bits))
 	}
 	return bits
 }

@@ -116,7 +116,7 @@ func (l *KeyList) Select(interest Interest) Part {
 	if stem := interest.stem(); stem != "" {
 		part.Match = l.match(redact.Secret(strings.TrimSpace(string(interest.Value))))
 		_, wanted := l.stems[stem]
-		part.Complete = part.Complete && (part.Match != nil || wanted || l.dropped == nil)
+		part.Complete = part.Complete && (part.Match != nil || wanted || l.dropped.isEmpty())
 	}
 	return part
 }

@@ -89,10 +89,13 @@ func (c *Connection) begin(spare int) *attempt {
 	requests := c.schedule.requests
 	c.schedule.underWay, c.schedule.requests = keylist.Tick(c.registry.ticks.Add(1)), 0
 	c.schedule.hurried, c.ration.lastList = false, now
+	sieve := newSieve(c.followers, c.registry.isLive, spare)
+	if c.view.List != nil {
+		sieve.list.dropped.expected = c.view.List.length
+	}
 	return &attempt{
 		View: c.view, tick: c.schedule.underWay, begun: now, requests: requests,
-		routine: !now.Before(c.schedule.nextPoll), lastCreated: c.lastCreated, server: c.server,
-		sieve: newSieve(c.followers, c.registry.isLive, spare),
+		routine: !now.Before(c.schedule.nextPoll), lastCreated: c.lastCreated, server: c.server, sieve: sieve,
 	}
 }
 
@@ -112,7 +115,7 @@ func (a *attempt) run(ctx context.Context) {
 		a.problem, a.retryAfter = diagnose(ctx, a.Client, err), coder.Classify(err).RetryAfter
 		return
 	}
-	list := a.sieve.finish()
+	list := a.sieve.list
 	list.URL, list.Tick, list.Begun = url, a.tick, a.begun
 	if continued && (!a.routine || a.server.lastSaid(a.List.BuildInfo, a.begun)) {
 		list.BuildInfo, a.list = a.List.BuildInfo, list

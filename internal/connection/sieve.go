@@ -24,7 +24,6 @@ type sieve struct {
 	followed map[family]bool
 	isLive   func(keyname.Owner) bool
 	spare    int
-	dropped  int
 }
 
 func newSieve(followers map[loop.Target]Interest, isLive func(keyname.Owner) bool, spare int) *sieve {
@@ -67,7 +66,6 @@ func (s *sieve) add(key coder.Key) {
 	case !isKept:
 		delete(l.whole, f)
 		l.dropped.add(f)
-		s.dropped++
 	}
 	if !isKept && !isShown {
 		return
@@ -101,9 +99,4 @@ func (s *sieve) noteGarbled(id string) {
 	if !slices.Contains(s.list.garbled, id) {
 		s.list.garbled = append(s.list.garbled, id)
 	}
-}
-
-func (s *sieve) finish() *KeyList {
-	s.list.dropped = s.list.dropped.shrunk(s.dropped)
-	return s.list
 }
