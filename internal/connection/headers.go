@@ -53,8 +53,9 @@ func parseHeaders(value []byte) (redact.Secret, error) {
 func unquote(text string) string {
 	for {
 		text = strings.TrimFunc(text, isBlank)
-		if text == "" || !strings.Contains(`"'`, text[:1]) || strings.Index(text[1:], text[:1]) != len(text)-2 ||
-			len(text) == 1 {
+		isQuoted := len(text) > 1 && (text[0] == '"' || text[0] == '\'') &&
+			strings.IndexByte(text[1:], text[0]) == len(text)-2
+		if !isQuoted {
 			return text
 		}
 		text = text[1 : len(text)-1]

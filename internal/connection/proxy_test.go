@@ -79,6 +79,14 @@ func TestADamagedBundleIsRefusedWhereverTheDamageIs(t *testing.T) {
 	}
 }
 
+func TestAStoredTokenOutlivesADamagedBundle(t *testing.T) {
+	sound, _ := newPair(t)
+	bundle := sound + sound[:100]
+	got := ParseStored(supplied(cleanURL, cleanToken, bundle), false)
+	fixture.Same(t, got, coder.Endpoint{URL: cleanURL, Token: cleanToken, CA: bundle})
+	fixture.Same(t, ParseStored(supplied(cleanURL, "", bundle), false), coder.Endpoint{})
+}
+
 func TestAnEndpointSurvivesItsSecret(t *testing.T) {
 	cert, key := newPair(t)
 	want, err := parseWith("ca.crt", cert, "tls.crt", cert, "tls.key", key, "headers", `X-A=b==`+"\n"+`Cookie=a="b"`)

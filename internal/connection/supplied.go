@@ -41,6 +41,21 @@ func ParseSupplied(data map[string][]byte, allowPlainHTTP bool) (coder.Endpoint,
 	}, nil
 }
 
+// ParseStored reads the data of a token Secret, and returns the zero Endpoint if it holds none. A CA bundle with a
+// damaged block is kept as it is: an earlier release stored such bundles, and the token beside one may be the last.
+func ParseStored(data map[string][]byte, allowPlainHTTP bool) coder.Endpoint {
+	endpoint, err := ParseSupplied(data, allowPlainHTTP)
+	if err == nil {
+		return endpoint
+	}
+	rest := maps.Clone(data)
+	delete(rest, v1alpha1.CAData)
+	if endpoint, err = ParseSupplied(rest, allowPlainHTTP); err == nil {
+		endpoint.CA = clean(data[v1alpha1.CAData])
+	}
+	return endpoint
+}
+
 // SecretData returns the data from which ParseSupplied reads the same endpoint again.
 func SecretData(endpoint coder.Endpoint) map[string][]byte {
 	data := map[string][]byte{
