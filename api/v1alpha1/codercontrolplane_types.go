@@ -2,7 +2,8 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// CoderControlPlane describes a Coder that already runs, and how the operator logs in to it.
+// CoderControlPlane describes a Coder that already runs, and how the operator logs in to it. It has a connection of
+// its own, or is shared one from a source.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -25,7 +26,8 @@ type CoderControlPlane struct {
 	// +required
 	Spec CoderControlPlaneSpec `json:"spec"`
 
-	// Status describes the connection. It holds no token, and nothing derived from one.
+	// Status describes the connection. It holds no token, and nothing derived from one. With sharedFrom, it shows only
+	// the URL, the version, the operator's namespace and the conditions.
 	// +kubebuilder:default={observedGeneration:-1}
 	// +optional
 	Status CoderControlPlaneStatus `json:"status,omitzero"`
@@ -46,8 +48,9 @@ type CoderControlPlaneList struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.sharedFrom) || !has(self.shareWith) || self.shareWith.size() == 0",message="only a control plane with a connectionSecretName can be shared; set shareWith on the source"
 type CoderControlPlaneSpec struct {
 	// ConnectionSecretName is a Secret in this namespace with the data keys "url", "token" (of a Coder Owner) and,
-	// for a private certificate authority, "ca.crt". The operator reads it and never writes it. The URL is kept
-	// there so that editing this object cannot send the token elsewhere.
+	// for a private certificate authority, "ca.crt". For a proxy it may have "tls.crt", "tls.key" and "headers" (a
+	// Name=value per line). The operator reads it and never writes it. The URL is kept there so that editing this
+	// object cannot send the token elsewhere.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:XValidation:rule="!format.dns1123Subdomain().validate(self).hasValue()",message="must be a Secret name: lower-case letters, digits, '-' and '.', starting and ending with a letter or digit"
@@ -160,13 +163,13 @@ type CoderControlPlaneStatus struct {
 	// +optional
 	UntrackedKeyCount int32 `json:"untrackedKeyCount,omitempty"`
 
-	// UntrackedTokens are the oldest 100 unexpired tokens of the Coder user that an operator minted, and that no control
-	// plane here holds. The operator leaves them alone.
+	// UntrackedTokens are the oldest 100 unexpired tokens of the Coder user that an operator minted, and that no
+	// control plane here holds. The operator leaves them alone, and looks for them once an hour.
 	// +listType=atomic
 	// +optional
 	UntrackedTokens []CoderUntrackedToken `json:"untrackedTokens,omitempty"`
 
-	// DeletionStartTime is when the operator first saw this object in deletion.
+	// DeletionStartTime is no longer set: a control plane in deletion waits for nothing.
 	// +optional
 	DeletionStartTime *metav1.Time `json:"deletionStartTime,omitempty"`
 

@@ -1,9 +1,12 @@
-# Needs the Secret coder-connection, with the data keys url and token. `coder-keys connect` writes both objects.
+# A team's control plane. It holds nothing secret: the connection is in source/codercontrolplane.yaml.
+# `coder-keys connect -n NAMESPACE` writes both.
 apiVersion: coder.com/v1alpha1
 kind: CoderControlPlane
 metadata:
   name: coder
 spec:
-  connectionSecretName: coder-connection
+  sharedFrom:
+    namespace: coder-keys
+    name: coder
   aiGateway:
     allowKeys: true

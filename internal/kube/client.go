@@ -36,12 +36,11 @@ type Client struct {
 	*Events
 }
 
-// IndexKeys lets the cache find the objects that want a Secret, the teams of a source, and the owner of a name.
+// IndexKeys lets the cache find the objects that want a Secret, the teams of a source, and the minter of a token.
 func IndexKeys(ctx context.Context, indexer client.FieldIndexer) error {
 	keys, controlPlanes := &v1alpha1.CoderAIGatewayKey{}, &v1alpha1.CoderControlPlane{}
 	owner := func(object client.Object) []string { return []string{string(keyname.OwnerOf(object.GetUID()))} }
 	return errors.Join(
-		indexer.IndexField(ctx, keys, ownerIndex, owner),
 		indexer.IndexField(ctx, controlPlanes, ownerIndex, owner),
 		indexer.IndexField(ctx, keys, secretNameIndex, func(object client.Object) []string {
 			if key, ok := object.(*v1alpha1.CoderAIGatewayKey); ok {
@@ -95,19 +94,10 @@ func (c *Client) CachedRecord(ctx context.Context, name types.NamespacedName) (*
 	return get[corev1.ConfigMap](ctx, c, c.Cache, name)
 }
 
-// CachedRecords lists the cleanup records from the cache.
-func (c *Client) CachedRecords(ctx context.Context, namespace string) ([]corev1.ConfigMap, error) {
-	return records(ctx, c.Cache, namespace)
-}
-
 // Records lists the cleanup records live.
 func (c *Client) Records(ctx context.Context, namespace string) ([]corev1.ConfigMap, error) {
-	return records(ctx, c.Live, namespace)
-}
-
-func records(ctx context.Context, reader client.Reader, namespace string) ([]corev1.ConfigMap, error) {
 	var list corev1.ConfigMapList
-	err := reader.List(ctx, &list, client.InNamespace(namespace), client.HasLabels{v1alpha1.CleanupRecordLabel})
+	err := c.Live.List(ctx, &list, client.InNamespace(namespace), client.HasLabels{v1alpha1.CleanupRecordLabel})
 	return list.Items, err
 }
 
@@ -136,13 +126,11 @@ func (c *Client) CachedTeams(ctx context.Context, source types.NamespacedName) (
 	return names, err
 }
 
-// IsCachedOwner reports whether a key object or a control plane has this UID.
+// IsCachedOwner reports whether a control plane has this UID.
 func (c *Client) IsCachedOwner(ctx context.Context, owner keyname.Owner) (bool, error) {
-	var keys v1alpha1.CoderAIGatewayKeyList
-	var controlPlanes v1alpha1.CoderControlPlaneList
-	owned := client.MatchingFields{ownerIndex: string(owner)}
-	err := errors.Join(c.Cache.List(ctx, &keys, owned), c.Cache.List(ctx, &controlPlanes, owned))
-	return len(keys.Items)+len(controlPlanes.Items) > 0, err
+	var list v1alpha1.CoderControlPlaneList
+	err := c.Cache.List(ctx, &list, client.MatchingFields{ownerIndex: string(owner)})
+	return len(list.Items) > 0, err
 }
 
 // CachedKeys lists a namespace's objects from the cache.

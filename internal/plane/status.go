@@ -95,7 +95,7 @@ func (w World) verdict(failure, problem condition.Verdict) condition.Verdict {
 	case w.Object.DeletionTimestamp != nil:
 		return verdict
 	case w.Token.isLetGo():
-		verdict.Message += " The token of an earlier control plane of this name only revokes."
+		verdict.Message += " The token that the operator had before only revokes."
 		return verdict
 	case verdict.Exists() && !problem.Exists():
 		verdict.Message += " Meanwhile the operator goes on with the token that it has."

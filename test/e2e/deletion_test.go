@@ -9,11 +9,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/internal/operator"
 	"coder-key-operator/test/fake/codersim"
 	"coder-key-operator/test/harness"
 )
@@ -40,24 +38,17 @@ func TestNamespaceDeletion(t *testing.T) {
 	})
 
 	t.Run("with Coder down", func(t *testing.T) {
-		successor := "successor-" + rand.String(8)
-		env := startWithThreeKeys(t, harness.Options{Operator: func(o *operator.Options) {
-			o.WatchNamespaces = append(o.WatchNamespaces, successor)
-		}})
+		env := startWithThreeKeys(t, harness.Options{})
 		env.Coder.SetDown(true)
-		awaitNamespaceGone(t, env, deleteNamespace(env))
+		namespace := deleteNamespace(env)
+		awaitGone(env, 5*time.Minute, env.Key(keyName), env.Key("second"))
+		env.Eventually("the namespace is gone", func() bool { return env.Gone(namespace) })
 		expect(t, "cleanup records", len(env.Records()), 2)
 
 		env.Coder.SetDown(false)
-		env.RunFor(5 * time.Minute)
-		expect(t, "keys in Coder before a control plane appears", len(env.Coder.Keys()), 3)
-
-		env.Namespace = successor
-		env.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: successor}})
-		env.Connect()
-		env.Until("the keys and their records are gone", time.Minute, func() bool {
-			return len(env.Coder.Keys()) == 0 && len(env.Records()) == 0
-		})
+		awaitGone(env, 2*time.Minute, tokenSecret(env))
+		expectEmptyCoder(t, env)
+		expect(t, "cleanup records", len(env.Records()), 0)
 	})
 }
 
@@ -106,7 +97,7 @@ func TestForegroundDeletion(t *testing.T) {
 			env.StopOperator()
 			env.Delete(key, foreground)
 			env.Delete(plane, foreground)
-			// The Secret does not block its owner's deletion, so the garbage collector may leave it until the owner has gone.
+			// The Secret does not block its owner's deletion, so the garbage collector may leave it until then.
 			env.Must(client.IgnoreNotFound(env.Client.Delete(t.Context(), &corev1.Secret{ObjectMeta: env.Meta(keyName)})))
 			env.StartOperator()
 		},

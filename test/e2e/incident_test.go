@@ -59,11 +59,11 @@ func TestDeletingOnlyTheControlPlaneCostsNoKey(t *testing.T) {
 	keys, plane := env.Coder.KeyNames(), env.ControlPlane()
 
 	env.Delete(plane)
-	awaitGone(env, time.Minute, plane, tokenSecret(env))
+	awaitGone(env, time.Minute, plane)
 	env.Pass(2 * day)
 	awaitReason(env, v1alpha1.ReasonControlPlaneNotReady)
 	expect(t, "Ready", harness.Ready(env.Key(keyName).Status.Conditions).Status, metav1.ConditionTrue)
-	expect(t, "minted tokens in Coder", env.Coder.MintedTokenNames(), nil)
+	expect(t, "tokens that are kept to revoke", len(env.Coder.MintedTokenNames()), 1)
 
 	env.CreateControlPlane()
 	expectFullRecovery(t, env, keys)
@@ -112,6 +112,6 @@ func expectFullRecovery(t *testing.T, env *harness.Env, keys []string) {
 	key, plane := env.Key(keyName), env.ControlPlane()
 	env.Delete(key)
 	env.Delete(plane)
-	awaitGone(env, time.Minute, key, plane)
+	awaitGone(env, time.Minute, key, plane, tokenSecret(env))
 	expectEmptyCoder(t, env)
 }

@@ -62,7 +62,9 @@ func TestARestoredBackupRevokesNothing(t *testing.T) {
 func restore(from, to *harness.Env) {
 	var backup unstructured.UnstructuredList
 	from.Must(backup.UnmarshalJSON([]byte(from.Kubectl("get", "secrets,codercontrolplanes,coderaigatewaykeys", "-o", "json"))))
-	for _, object := range backup.Items {
+	var tokens unstructured.UnstructuredList
+	from.Must(tokens.UnmarshalJSON([]byte(from.Kubectl("get", "secrets", "-n", from.OperatorNamespace, "-o", "json"))))
+	for _, object := range append(tokens.Items, backup.Items...) {
 		object.SetUID("")
 		object.SetResourceVersion("")
 		object.SetOwnerReferences(nil)

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"sync"
@@ -10,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	"coder-key-operator/api/v1alpha1"
 )
@@ -55,7 +55,7 @@ func (e *Env) finalCheck() {
 		{&corev1.EventList{}, e.OperatorNamespace}, {&corev1.ConfigMapList{}, e.OperatorNamespace},
 	} {
 		e.Must(e.Client.List(ctx, read.list, client.InNamespace(read.namespace)))
-		text, err := yaml.Marshal(read.list)
+		text, err := json.Marshal(read.list)
 		e.Must(err)
 		stored = append(stored, text...)
 	}
@@ -77,7 +77,7 @@ func (e *Env) finalCheck() {
 		check("control plane "+plane.Name, plane.Status.ObservedGeneration, plane.Status.Conditions, plane.Status)
 	}
 	if e.t.Failed() {
-		text, err := yaml.Marshal(statuses)
+		text, err := json.MarshalIndent(statuses, "", " ")
 		e.Must(err)
 		e.t.Logf("last state, at %s:\n%s\nkeys in Coder: %v\nminted tokens: %v\nthe operator's log ends:\n%s",
 			e.Clock.Now().UTC(), tail(string(text)), e.Coder.KeyNames(), e.Coder.MintedTokenNames(), tail(e.Logs()))

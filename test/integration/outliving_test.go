@@ -122,7 +122,6 @@ func TestARecordFollowsItsOwnControlPlaneToANewAddress(t *testing.T) {
 	s.awaitRecordWarning(s.keyName(0))
 	equal(t, "the record's address", s.Records()[0].URL, s.Coder.URL)
 
-	// The old address stays dead to the record: no token is for it any more.
 	address := httptest.NewServer(s.Coder)
 	t.Cleanup(address.Close)
 	s.supplySource(address.URL, s.Coder.Token)
@@ -145,7 +144,6 @@ func TestAnOutlivingTokenIsNoUntrackedToken(t *testing.T) {
 	}
 	s.Until("only the other cluster's token is untracked", atOnce, untracked(foreign))
 
-	s.editPlane(func(spec *planeSpec) { spec.AIGateway.AllowKeys = false })
 	s.deletePlane()
 	s.Jump(day + time.Hour)
 	s.Until("no token is untracked", atOnce, untracked())

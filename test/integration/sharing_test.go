@@ -236,13 +236,13 @@ func TestSwitchingFormsCostsNoKeyAndNoRollout(t *testing.T) {
 	s.wantRollouts(0, gateway)
 }
 
-func TestUndoingASwitchToNoSourceNeedsNoFreshToken(t *testing.T) {
+func TestUndoingASwitchToNoSourceLeavesOneToken(t *testing.T) {
 	s := issued(t)
-	s.Coder.ExpireToken(s.Coder.Tokens()[0].ID)
+	first := s.workingToken()
 	s.editPlane(s.SharedForm)
 	s.awaitPlane(v1alpha1.ReasonNotShared, atOnce)
 	s.editPlane(func(spec *planeSpec) { spec.SharedFrom, spec.ConnectionSecretName = nil, harness.ConnectionSecretName })
-	s.awaitPlane(v1alpha1.ReasonReady, atOnce)
+	s.awaitSuccessor(first, atOnce)
 	s.rotate(1)
 }
 

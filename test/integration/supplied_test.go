@@ -89,6 +89,24 @@ func TestHeadersStayWithTheTokenAndItsURL(t *testing.T) {
 	equal(t, "the header reached another URL", leaked.Load(), false)
 }
 
+func TestATeamCannotSendOurTokenWithANewHeader(t *testing.T) {
+	s := newScene(t, harness.Options{})
+	supplied := s.Coder.Tokens()[0]
+	var steered atomic.Bool
+	s.Coder.URL = serve(t, func(w http.ResponseWriter, r *http.Request) {
+		token := r.Header.Get("Coder-Session-Token")
+		steered.CompareAndSwap(false, r.Header.Get("X-Route") != "" && token != "" && token != supplied.Value)
+		s.Coder.ServeHTTP(w, r)
+	})
+	s.Connect()
+	s.awaitSuccessor(codersim.Token{}, atOnce)
+	s.Coder.ExpireToken(supplied.ID)
+	s.editSecret(harness.ConnectionSecretName, func(secret *corev1.Secret) { secret.Data["headers"] = []byte("X-Route=b") })
+	wantReady(t, s.awaitPlane(v1alpha1.ReasonTokenRejected, recheck), true, "fresh token")
+	s.Pass(3 * day)
+	equal(t, "a minted token went with the header", steered.Load(), false)
+}
+
 func TestStatusSaysOnceThatTheSuppliedTokenHasExpired(t *testing.T) {
 	s := connected(t)
 	warns := func() bool {

@@ -105,6 +105,7 @@ func (d *demo) killSwitch() {
 func (d *demo) delete() {
 	d.step("Delete the objects. The operator leaves nothing in Coder.")
 	d.kubectl("delete", "-f", "config/samples/", "--timeout=1m")
+	d.kubectl("delete", "-n", d.OperatorNamespace, "-f", "config/samples/source/", "--timeout=1m")
 	d.Eventually("the Secret is gone", func() bool { return d.Gone(&corev1.Secret{ObjectMeta: d.Meta(keyName)}) })
 	d.confirm("live key in the Secret: none; keys in Coder: none")
 	if tokens := d.Coder.MintedTokenNames(); len(tokens) > 0 {

@@ -50,8 +50,9 @@ func newStage(s *session, options harness.Options) *stage {
 }
 
 func (s *stage) applySamples() {
-	s.kubectl("create", "secret", "generic", harness.ConnectionSecretName,
+	s.kubectl("create", "secret", "generic", harness.ConnectionSecretName, "-n", s.OperatorNamespace,
 		"--from-literal=url="+s.Coder.URL, "--from-file=token="+s.tokenFile)
+	s.kubectl("apply", "-n", s.OperatorNamespace, "-f", "config/samples/source/")
 	s.kubectl("apply", "-f", "config/samples/")
 	s.AwaitReason(keyName, v1alpha1.ReasonReady)
 	s.kubectl("get", "coderaigatewaykeys")

@@ -109,17 +109,26 @@ func (p pass) serve(ctx context.Context) (served bool, err error) {
 	reaches, err := p.routes.ForRecord(ctx, p.job)
 	for _, reach := range reaches {
 		conn := p.connections.For(reach.ControlPlane)
-		switch view := conn.View(); {
-		case !view.Settled() || view.Problem.Reason == v1alpha1.ReasonCoderUnavailable:
-			served = true
-		case view.Problem.Exists() || view.List.URL != reach.URL || view.List.DeploymentID != p.job.DeploymentID:
-		case !view.List.Select(p.interest()).Complete:
-			conn.FollowRecord(p.target.Name, p.interest())
-			conn.AwaitList(p.target, view.List, true)
+		view := conn.View()
+		if !view.Settled() || view.Problem.Exists() {
+			served = served || !view.Settled() || view.Problem.Reason == v1alpha1.ReasonCoderUnavailable
+			continue
+		}
+		if view.List.URL != reach.URL || view.List.DeploymentID != p.job.DeploymentID {
+			continue
+		}
+		interest := connection.Interest{Owner: p.job.Owner}
+		conn.FollowRecord(p.target.Name, interest)
+		part := view.List.Select(interest)
+		conn.AwaitList(p.target, view.List, !part.Complete)
+		keys := slices.DeleteFunc(part.Own, func(key coder.Key) bool { return !p.job.Covers(key.Name) })
+		switch {
+		case !part.Complete || view.List.Tick <= p.since:
 			return true, nil
 		case p.job.IsFor(reach.URL, reach.DeploymentID):
-			return true, p.finish(ctx, conn, view)
-		case p.emptied || len(p.job.KeyNames) == 0 || len(p.keysIn(view)) > 0:
+			p.emptied = len(keys) == 0 && !part.List.MayHide("")
+			return true, p.finish(ctx, conn, view, keys)
+		case p.emptied || len(p.job.KeyNames) == 0 || len(keys) > 0:
 			// A copy of Coder's database has its deployment ID. If it lacks the keys, they are alive in the original.
 			return true, p.follow(ctx, reach.URL)
 		}
@@ -127,26 +136,13 @@ func (p pass) serve(ctx context.Context) (served bool, err error) {
 	return served, err
 }
 
-func (p pass) interest() connection.Interest { return connection.Interest{Owner: p.job.Owner} }
-
-func (p pass) keysIn(view connection.View) []coder.Key {
-	listed := view.List.Select(p.interest()).Own
-	return slices.DeleteFunc(listed, func(key coder.Key) bool { return !p.job.Covers(key.Name) })
-}
-
 // finish deletes the listed keys, and the record once a later list shows none and no create can land any more.
-func (p pass) finish(ctx context.Context, conn *connection.Connection, view connection.View) error {
-	conn.FollowRecord(p.target.Name, p.interest())
-	conn.AwaitList(p.target, view.List, false)
-	if view.List.Tick <= p.since {
-		return nil
-	}
-	keys := p.keysIn(view)
-	if p.emptied = len(keys) == 0; p.emptied {
-		if view.List.Begun.Before(p.job.KeepUntil) || view.List.Select(p.interest()).List.MayHide("") {
-			return nil
-		}
+func (p pass) finish(ctx context.Context, conn *connection.Connection, view connection.View, keys []coder.Key) error {
+	if p.emptied && !view.List.Begun.Before(p.job.KeepUntil) {
 		return p.deleteRecord(ctx)
+	}
+	if len(keys) == 0 {
+		return nil
 	}
 	if turn := conn.TakeTurn(p.target, connection.Urgent); turn != nil {
 		defer turn.End()

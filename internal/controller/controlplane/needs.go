@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"coder-key-operator/api/v1alpha1"
@@ -16,58 +15,51 @@ import (
 // noteNeeds finds out whom the token still has to serve. A namespace that is taken out of shareWith stays on the
 // token's list until it needs the token no more.
 func (p *pass) noteNeeds(ctx context.Context) error {
-	shared := sets.New(plane.SharedWith(p.object)...)
-	if !plane.Connects(p.object) {
-		shared.Insert(p.content.Shared...)
-	}
-	for _, namespace := range p.content.Shared {
-		if shared.Has(namespace) {
-			continue
-		}
-		if needed, err := p.isNeededIn(ctx, namespace); err != nil {
-			return err
-		} else if needed {
-			shared.Insert(namespace)
-		}
-	}
-	p.content.Shared = sets.List(shared)
-
-	var err error
+	shared, listed := sets.New(plane.SharedWith(p.object)...), sets.New(p.content.Shared...)
 	if p.content.Outlives != "" {
-		p.needed, err = p.isNeededIn(ctx, append(shared.UnsortedList(), p.name.Namespace)...)
+		p.content.Shared = sets.List(shared.Union(listed))
+		needy, err := p.needy(ctx, append(listed.UnsortedList(), p.name.Namespace), 1)
+		p.needed = len(needy) > 0
+		return err
 	}
+	if !plane.Connects(p.object) {
+		return nil
+	}
+	needy, err := p.needy(ctx, listed.Difference(shared).UnsortedList(), len(listed))
+	p.content.Shared = sets.List(shared.Union(needy))
 	return err
 }
 
-// isNeededIn reports whether a key object or a cleanup record of some namespaces needs the token.
-func (p *pass) isNeededIn(ctx context.Context, namespaces ...string) (bool, error) {
+// needy returns the namespaces in which a key object or a cleanup record needs the token. It stops at enough.
+func (p *pass) needy(ctx context.Context, namespaces []string, enough int) (sets.Set[string], error) {
+	needy := sets.New[string]()
 	for _, namespace := range namespaces {
 		keys, err := p.cluster.CachedKeys(ctx, namespace)
-		if err != nil {
-			return false, fmt.Errorf("reading keys: %w", err)
-		}
-		for i := range keys {
-			if needed, err := p.isNeededBy(ctx, &keys[i]); needed || err != nil {
-				return needed, err
+		for i := 0; i < len(keys) && err == nil && !needy.Has(namespace); i++ {
+			var needed bool
+			if needed, err = p.isNeededBy(ctx, &keys[i]); needed {
+				needy.Insert(namespace)
 			}
 		}
-	}
-	// An object writes its record and then goes, and the cache may show the second before the first.
-	for _, read := range []func(context.Context, string) ([]corev1.ConfigMap, error){
-		p.cluster.CachedRecords, p.cluster.Records,
-	} {
-		configMaps, err := read(ctx, p.namespace)
-		if err != nil {
-			return false, fmt.Errorf("reading cleanup records: %w", err)
-		}
-		for i := range configMaps {
-			job, err := record.Parse(&configMaps[i])
-			if err == nil && p.mayReach(job.DeploymentID) && slices.Contains(namespaces, job.Namespace()) {
-				return true, nil
-			}
+		if err != nil || len(needy) == enough {
+			return needy, err
 		}
 	}
-	return false, nil
+	if len(needy) == len(namespaces) {
+		return needy, nil
+	}
+	// Live, and after the keys: an object writes its record and then goes, and the cache may show only the second.
+	configMaps, err := p.cluster.Records(ctx, p.namespace)
+	if err != nil {
+		return nil, fmt.Errorf("reading cleanup records: %w", err)
+	}
+	for i := range configMaps {
+		job, err := record.Parse(&configMaps[i])
+		if err == nil && p.mayReach(job.DeploymentID) && slices.Contains(namespaces, job.Namespace()) {
+			needy.Insert(job.Namespace())
+		}
+	}
+	return needy, nil
 }
 
 // isNeededBy is true if the token is the object's way to Coder, or its way leads elsewhere than to its keys.

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -23,14 +25,21 @@ import (
 
 // observe reads live, gives the connection the token that we hold, and works out what its Secret should hold.
 func (p *pass) observe(ctx context.Context) (err error) {
-	if p.object, err = p.cluster.ControlPlane(ctx, p.name); err != nil {
+	cached := p.object
+	p.object, err = p.cluster.ControlPlane(ctx, p.name)
+	// A namespace that is gone has taken our Role there with it, and its token is still to be deleted.
+	if err != nil && (cached != nil || !apierrors.IsForbidden(err)) {
 		return fmt.Errorf("reading the object: %w", err)
 	}
 	if err := errors.Join(p.readSupplied(ctx), p.readSecrets(ctx)); err != nil {
 		return err
 	}
 	p.findToken(ctx)
-	p.noteLettingGo()
+	// Invariant: letting go is for good. Nobody revives an Owner's token by creating a control plane of the same name,
+	// and a paused leader that goes on to delete the token finds it in no use.
+	if p.object != nil && !plane.Connects(p.object) && p.content.Outlives == "" {
+		p.content.Outlives, p.content.Since = keyname.OwnerOf(p.object.UID), p.now.Truncate(time.Second)
+	}
 	if err := p.noteNeeds(ctx); err != nil {
 		return err
 	}
@@ -83,10 +92,11 @@ func (p *pass) readSecrets(ctx context.Context) error {
 	}
 	// Once there is a token, the cache tells whether an old Secret is worth a request.
 	old, err := p.cluster.CachedSecret(ctx, p.oldSecretName())
-	if err == nil && (old != nil || p.secret == nil) {
+	if err == nil && (old != nil || (p.secret == nil && p.object != nil)) {
 		old, err = p.readSecret(ctx, p.oldSecretName())
 	}
-	if p.isOurs(old) {
+	if p.isOurs(old) &&
+		(old.DeletionTimestamp == nil || slices.Contains(old.Finalizers, v1alpha1.ControlPlaneFinalizer)) {
 		p.oldSecret = old
 	}
 	return err
@@ -116,7 +126,7 @@ func (p *pass) findToken(ctx context.Context) {
 		p.content.Origin = cmp.Or(p.content.Origin, last.Origin)
 	case remembered != nil:
 		p.content = last
-	case p.oldSecret != nil && p.object != nil:
+	case p.oldSecret != nil && (plane.Connects(p.object) || plane.HasFinalizer(p.object)):
 		p.content = token.Import(p.oldSecret, allowPlainHTTP)
 	default:
 		p.content = token.Stored{}
@@ -130,7 +140,8 @@ func (p *pass) findToken(ctx context.Context) {
 		p.held, p.survey.next = p.credential(p.content.Endpoint), time.Time{}
 	}
 	// Coder is asked only if there is doubt. Otherwise the key lists vouch for the token.
-	refused := connection.ForKey(p.connections.For(p.name).View().Problem).Reason == v1alpha1.ReasonOperatorAccessNotReady
+	conn := p.connections.For(p.name)
+	refused := connection.ForKey(conn.View().Problem).Reason == v1alpha1.ReasonOperatorAccessNotReady
 	if refused || !p.held.Verified || p.held.Problem.Exists() || !p.held.User.Owner {
 		p.held.Verify(ctx)
 	}
@@ -140,23 +151,9 @@ func (p *pass) findToken(ctx context.Context) {
 		p.held, p.content = remembered, last
 	}
 	p.content.DeploymentID = cmp.Or(p.held.Build.DeploymentID, p.content.DeploymentID)
-	p.connections.For(p.name).Use(p.held.Client, p.held.Build.DeploymentID)
+	conn.Use(p.held.Client, p.held.Build.DeploymentID)
 }
 
 func (p *pass) credential(endpoint coder.Endpoint) *token.Credential {
 	return &token.Credential{Client: coder.New(endpoint, p.coder)}
-}
-
-// noteLettingGo marks the token of a control plane that has no more use for it. Only that very control plane can take
-// the mark off again, so nobody revives an Owner's token by creating another of the same name.
-func (p *pass) noteLettingGo() {
-	if p.object == nil {
-		return
-	}
-	switch owner, connects := keyname.OwnerOf(p.object.UID), plane.Connects(p.object); {
-	case !connects && p.content.Outlives == "":
-		p.content.Outlives, p.content.Since = owner, p.now.Truncate(time.Second)
-	case connects && p.content.Outlives == owner:
-		p.content.Outlives, p.content.Since = "", time.Time{}
-	}
 }

@@ -2,6 +2,7 @@ package controlplane
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -81,12 +82,23 @@ func (p *pass) world() plane.World {
 		}
 	}
 	// Invariant: a token, and all that goes with it, is sent only to the URL that it came with.
-	if p.supplied.URL == endpoint.URL {
+	if p.supplied.URL == endpoint.URL && !p.maySteer(endpoint) {
 		w.Supplied.IsOrigin, w.Supplied.IsHeld = p.content.Origin == digest, p.supplied.Token == endpoint.Token
 		w.Supplied.NewTransport = p.supplied.WithToken(endpoint.Token) != endpoint
 		w.Supplied.Expired = p.survey.expired == digest
 	}
 	return w
+}
+
+// maySteer reports whether the connection Secret brings a new kind of header from a namespace that may be a team's.
+// A proxy may route by it, so it is sent only with the token that came with it, never with ours (P7).
+func (p *pass) maySteer(held coder.Endpoint) bool {
+	for line := range strings.Lines(string(p.supplied.Headers)) {
+		if name, _, _ := strings.Cut(line, "="); !strings.Contains("\n"+string(held.Headers), "\n"+name+"=") {
+			return p.name.Namespace != p.namespace
+		}
+	}
+	return false
 }
 
 // owner is the control plane whose name the minted tokens carry, or "" if it vanished without letting go of them.

@@ -29,10 +29,9 @@ import (
 type Cluster interface {
 	route.Cache
 	CachedKeys(ctx context.Context, namespace string) ([]v1alpha1.CoderAIGatewayKey, error)
-	CachedRecords(ctx context.Context, namespace string) ([]corev1.ConfigMap, error)
 	// CachedTeams names the control planes that are shared from a source.
 	CachedTeams(ctx context.Context, source types.NamespacedName) ([]types.NamespacedName, error)
-	// IsCachedOwner reports whether a key object or a control plane has this UID.
+	// IsCachedOwner reports whether a control plane has this UID.
 	IsCachedOwner(ctx context.Context, owner keyname.Owner) (bool, error)
 
 	ControlPlane(ctx context.Context, name types.NamespacedName) (*v1alpha1.CoderControlPlane, error)
@@ -62,7 +61,9 @@ func Loop(cluster Cluster, connections *connection.Registry, options coder.Optio
 		cluster: cluster, connections: connections, coder: options, namespace: namespace,
 		routes: route.Finder{Cache: cluster, Namespace: namespace},
 	}
-	return loop.Loop{Name: loop.ControlPlanes, Workers: 64, Reconcile: r.reconcile, Affected: r.affected}
+	return loop.Loop{
+		Name: loop.ControlPlanes, Workers: 64, Reconcile: r.reconcile, Urgent: r.isUnopened, Affected: r.affected,
+	}
 }
 
 func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (time.Time, error) {

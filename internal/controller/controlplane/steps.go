@@ -80,7 +80,11 @@ func (p *pass) removeOldSecret(ctx context.Context) condition.Verdict {
 // retire deletes all the tokens that the control plane minted, and then the Secret, which is the only note of that job.
 func (p *pass) retire(ctx context.Context) condition.Verdict {
 	if p.held != nil && p.content.Outlives != "" && !p.held.Rejected() && !p.world().HasLapsed() {
-		if _, failure := p.held.Sweep(ctx, p.content.Outlives, math.MaxInt64, p.supplied.Token); failure.Exists() {
+		below := int64(math.MaxInt64)
+		if p.object != nil && p.object.DeletionTimestamp == nil {
+			below = p.content.NextSerial // It may connect again, and mint, before this call arrives.
+		}
+		if _, failure := p.held.Sweep(ctx, p.content.Outlives, below, p.supplied.Token); failure.Exists() {
 			return failure
 		}
 	}

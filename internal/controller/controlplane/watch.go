@@ -43,6 +43,12 @@ func (r *reconciler) affected(ctx context.Context, before, after client.Object) 
 	return nil
 }
 
+// isUnopened reports whether a stored token is not yet in use in this process. Revocations wait for that.
+func (r *reconciler) isUnopened(ctx context.Context, name types.NamespacedName) bool {
+	reach, _ := r.routes.Token(ctx, name)
+	return reach != nil && !r.connections.For(name).View().Settled()
+}
+
 // affectedTeams names the teams to which a change of their source is news.
 func (r *reconciler) affectedTeams(
 	ctx context.Context, source types.NamespacedName, was, is *v1alpha1.CoderControlPlane,

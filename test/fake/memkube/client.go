@@ -109,15 +109,10 @@ func (c *Client) CachedTokenSecrets(_ context.Context, namespace string) ([]core
 	return values[corev1.Secret](labelled(c.Cache.stores[Secrets].list(namespace), v1alpha1.OperatorTokenLabel)), nil
 }
 
-// CachedRecords reads the cache.
-func (c *Client) CachedRecords(_ context.Context, namespace string) ([]corev1.ConfigMap, error) {
-	return values[corev1.ConfigMap](c.Cache.stores[Records].list(namespace)), nil
-}
-
 // IsCachedOwner reads the cache.
 func (c *Client) IsCachedOwner(_ context.Context, owner keyname.Owner) (bool, error) {
 	owns := func(object client.Object) bool { return keyname.OwnerOf(object.GetUID()) == owner }
-	return slices.ContainsFunc(append(c.Cache.List(Keys), c.Cache.List(ControlPlanes)...), owns), nil
+	return slices.ContainsFunc(c.Cache.List(ControlPlanes), owns), nil
 }
 
 func labelled(objects []client.Object, label string) []client.Object {
