@@ -62,7 +62,8 @@ func former(w *World)        { w.FormerUntil = now.Add(time.Minute) }
 func formerIsBack(w *World)  { w.Supplied.IsOrigin, w.Supplied.IsFormerOrigin = false, true }
 
 func nowShared(w *World) {
-	w.Object.Spec, w.Supplied = v1alpha1.CoderControlPlaneSpec{SharedFrom: &v1alpha1.CoderControlPlaneSource{}}, Supplied{}
+	w.Object.Spec = v1alpha1.CoderControlPlaneSpec{SharedFrom: &v1alpha1.CoderControlPlaneSource{}}
+	w.Supplied = Supplied{}
 }
 
 func secret(state SecretState) change { return func(w *World) { w.Secret.State = state } }
@@ -133,6 +134,7 @@ func TestDecide(t *testing.T) {
 }
 
 func TestWaking(t *testing.T) {
+	failedTwice := atRest(renewalDue, failed(Renew), failed(Renew))
 	soon := func(w *World) { w.Token.RenewAt = now.Add(3 * time.Second) }
 	for title, c := range map[string]struct {
 		world World
@@ -141,7 +143,7 @@ func TestWaking(t *testing.T) {
 		"to read the connection Secret":     {atRest(), Plan{Wake: now.Add(timing.Recheck)}},
 		"for a renewal":                     {atRest(soon), Plan{Wake: now.Add(3 * time.Second)}},
 		"never with nothing left":           {atRest(gone, noToken), Plan{}},
-		"to retry":                          {atRest(renewalDue, failed(Renew), failed(Renew)), Plan{Wait, now.Add(2 * time.Second), down}},
+		"to retry":                          {failedTwice, Plan{Wait, now.Add(2 * time.Second), down}},
 		"with no word of a failed sweep":    {atRest(sweepDue, failed(Sweep)), Plan{Wake: now.Add(time.Second)}},
 		"nor of a step that is due no more": {atRest(failed(Renew)), Plan{Wake: now.Add(timing.Recheck)}},
 	} {
@@ -151,8 +153,10 @@ func TestWaking(t *testing.T) {
 
 func TestATeamLearnsNothingOfItsSourceButTheOffer(t *testing.T) {
 	team, source := &v1alpha1.CoderControlPlane{}, atRest().Object
-	team.Namespace, team.Spec.SharedFrom = "team-a", &v1alpha1.CoderControlPlaneSource{Namespace: "coder-keys", Name: "coder"}
-	source.Status = atRest().Status(condition.Verdict{}, Findings{List: &List{Version: "v2.37.0", UntrackedKeyCount: 3}})
+	team.Namespace = "team-a"
+	team.Spec.SharedFrom = &v1alpha1.CoderControlPlaneSource{Namespace: "coder-keys", Name: "coder"}
+	source.Status = atRest().Status(condition.Verdict{},
+		Findings{List: &List{Version: "v2.37.0", UntrackedKeyCount: 3}})
 	source.Spec.ShareWith = []string{"team-b"}
 	missing := TeamStatus(team, nil, "coder-keys", now)
 	fixture.Same(t, TeamStatus(team, source, "coder-keys", now), missing)

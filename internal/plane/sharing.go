@@ -66,7 +66,8 @@ func TeamStatus(
 			"Source %s is connecting to Coder. No action is needed.", SourceOf(team))
 	default:
 		verdict = condition.New(v1alpha1.ReasonControlPlaneNotReady,
-			"Source %s is not ready: %s. Its conditions tell those who run it what to do.", SourceOf(team), offer.Reason)
+			"Source %s is not ready: %s. Its conditions tell those who run it what to do.",
+			SourceOf(team), offer.Reason)
 	}
 	status := v1alpha1.CoderControlPlaneStatus{
 		ObservedGeneration: team.Generation, OperatorNamespace: operatorNamespace,

@@ -31,7 +31,7 @@ type Record struct {
 	// URL is empty only if it was lost with the object's status.
 	URL          string `json:"url,omitempty"`
 	DeploymentID string `json:"deploymentID"`
-	// ControlPlane is the namespace/name of the control plane that was connected at URL. If it moves, the record follows.
+	// ControlPlane is the namespace/name of the one that was connected at URL. If it moves, the record follows.
 	ControlPlane string `json:"controlPlane,omitempty"`
 	// KeyNames are the keys known to exist, for people to read. Covers decides what is deleted,
 	// because an uncertain create may have left a key that nobody has seen yet.

@@ -33,7 +33,11 @@ func TestAStoredRecordOpensWhole(t *testing.T) {
 
 func TestRecordsSurviveStorageUnderNamesOfTheirOwn(t *testing.T) {
 	names := map[string]bool{}
-	records := []Record{sample, {Owner: owner, DeploymentID: deployment}, {Owner: owner, DeploymentID: deployment, BelowSerial: new(int64(0))}}
+	records := []Record{
+		sample, {Owner: owner, DeploymentID: deployment},
+		{Owner: owner, DeploymentID: deployment, BelowSerial: new(int64(0))},
+		{Owner: owner, DeploymentID: deployment, ControlPlane: "coder-keys/coder"},
+	}
 	for _, want := range append(records, sample) {
 		configMap, err := want.ConfigMap("coder-keys")
 		if err != nil {
@@ -75,6 +79,7 @@ func TestARecordCoversOnlyItsOwnKeysInItsOwnCoder(t *testing.T) {
 		}
 	}
 	fixture.Same(t,
-		[]bool{sample.IsFor(url, deployment), sample.IsFor(url, "another"), sample.IsFor("https://copy.example.com", deployment)},
+		[]bool{sample.IsFor(url, deployment), sample.IsFor(url, "another"),
+			sample.IsFor("https://copy.example.com", deployment)},
 		[]bool{true, false, false})
 }

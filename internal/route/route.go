@@ -144,13 +144,15 @@ func (f Finder) Tokens(ctx context.Context) ([]*token.Reach, error) {
 // Rerouted returns the namespaces in which a change to a watched object may alter a route. A change to a list of
 // namespaces concerns only those that come or go, so that one more team wakes no other.
 func (f Finder) Rerouted(before, after client.Object) []string {
-	if was, is := as[v1alpha1.CoderControlPlane](before), as[v1alpha1.CoderControlPlane](after); was != nil || is != nil {
+	if subject, ok := loop.Subject(before, after).(*v1alpha1.CoderControlPlane); ok {
 		if !loop.Reconfigured(before, after) {
 			return nil
 		}
-		return append(inOnlyOne(plane.SharedWith(was), plane.SharedWith(is)), loop.Subject(before, after).GetNamespace())
+		was, is := as[v1alpha1.CoderControlPlane](before), as[v1alpha1.CoderControlPlane](after)
+		return append(inOnlyOne(plane.SharedWith(was), plane.SharedWith(is)), subject.Namespace)
 	}
-	was, is := token.ReachOf(f.Namespace, as[corev1.Secret](before)), token.ReachOf(f.Namespace, as[corev1.Secret](after))
+	was := token.ReachOf(f.Namespace, as[corev1.Secret](before))
+	is := token.ReachOf(f.Namespace, as[corev1.Secret](after))
 	if was != nil && is != nil &&
 		was.URL == is.URL && was.DeploymentID == is.DeploymentID && was.Outlives == is.Outlives {
 		return inOnlyOne(was.Served(), is.Served())

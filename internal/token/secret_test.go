@@ -28,7 +28,8 @@ var (
 	second = Stored{
 		Endpoint: coder.Endpoint{URL: url, Token: first.Endpoint.Token, Headers: "X-Proxy=made-up"},
 		Origin:   first.Origin, NextSerial: 7, DeploymentID: "dddddddd-0000-4000-8000-000000000001", Replace: true,
-		Outlives: owner, Since: time.Date(2030, time.January, 2, 3, 4, 5, 0, time.UTC), Shared: []string{"team-a", "team-b"},
+		Outlives: owner, Since: time.Date(2030, time.January, 2, 3, 4, 5, 0, time.UTC),
+		Shared: []string{"team-a", "team-b"},
 	}
 )
 

@@ -98,7 +98,8 @@ func TestForegroundDeletion(t *testing.T) {
 			env.Delete(key, foreground)
 			env.Delete(plane, foreground)
 			// The Secret does not block its owner's deletion, so the garbage collector may leave it until then.
-			env.Must(client.IgnoreNotFound(env.Client.Delete(t.Context(), &corev1.Secret{ObjectMeta: env.Meta(keyName)})))
+			secret := &corev1.Secret{ObjectMeta: env.Meta(keyName)}
+			env.Must(client.IgnoreNotFound(env.Client.Delete(t.Context(), secret)))
 			env.StartOperator()
 		},
 	} {

@@ -66,10 +66,11 @@ func deleteInOrder(t *testing.T, shared bool, order []string) {
 	rotate(env)
 	env.Coder.ExpireToken(env.Coder.Tokens()[0].ID)
 	plane := env.ControlPlane()
+	atHome := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: home, Name: name} }
 	objects := map[string]client.Object{
 		"key": key, "plane": plane,
-		"source":     &v1alpha1.CoderControlPlane{ObjectMeta: metav1.ObjectMeta{Namespace: home, Name: plane.Name}},
-		"connection": &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: home, Name: harness.ConnectionSecretName}},
+		"source":     &v1alpha1.CoderControlPlane{ObjectMeta: atHome(plane.Name)},
+		"connection": &corev1.Secret{ObjectMeta: atHome(harness.ConnectionSecretName)},
 	}
 
 	for i, name := range order {

@@ -90,7 +90,8 @@ func (e *Env) SharedForm(spec *v1alpha1.CoderControlPlaneSpec) {
 func (e *Env) Source() *v1alpha1.CoderControlPlane {
 	e.t.Helper()
 	source := &v1alpha1.CoderControlPlane{}
-	e.Must(e.Client.Get(e.t.Context(), client.ObjectKey{Namespace: e.OperatorNamespace, Name: ControlPlaneName}, source))
+	e.Must(e.Client.Get(e.t.Context(),
+		client.ObjectKey{Namespace: e.OperatorNamespace, Name: ControlPlaneName}, source))
 	return source
 }
 

@@ -67,23 +67,36 @@ func TestEachWrongConnectionHasItsOwnMessage(t *testing.T) {
 		reason v1alpha1.Reason
 		says   string
 	}{
-		"no token": {func(_ *scene, d data) { delete(d, "token") }, v1alpha1.ReasonConnectionSecretMissing, `"token" is missing`},
-		"swapped":  {func(_ *scene, d data) { d["url"], d["token"] = d["token"], d["url"] }, v1alpha1.ReasonInvalidConnection, "is not a URL"},
-		"plain HTTP": {address(func(s *scene) string { return strings.Replace(s.Coder.URL, "127.0.0.1", "0.0.0.0", 1) }),
+		"no token": {func(_ *scene, d data) { delete(d, "token") },
+			v1alpha1.ReasonConnectionSecretMissing, `"token" is missing`},
+		"swapped": {func(_ *scene, d data) { d["url"], d["token"] = d["token"], d["url"] },
+			v1alpha1.ReasonInvalidConnection, "is not a URL"},
+		"plain HTTP": {address(func(s *scene) string {
+			return strings.Replace(s.Coder.URL, "127.0.0.1", "0.0.0.0", 1)
+		}),
 			v1alpha1.ReasonInvalidConnection, "allowPlainHTTP"},
-		"unreachable": {address(func(s *scene) string { return "http://" + s.freeAddress() }), v1alpha1.ReasonCoderUnavailable, "unreachable"},
-		"untrusted":   {address(func(s *scene) string { url, _ := s.serveTLS(); return url }), v1alpha1.ReasonUntrustedCertificate, "ca.crt"},
+		"unreachable": {address(func(s *scene) string { return "http://" + s.freeAddress() }),
+			v1alpha1.ReasonCoderUnavailable, "unreachable"},
+		"untrusted": {address(func(s *scene) string { url, _ := s.serveTLS(); return url }),
+			v1alpha1.ReasonUntrustedCertificate, "ca.crt"},
 		"redirect": {address(func(s *scene) string {
 			return serve(s.t, http.RedirectHandler(s.Coder.URL, http.StatusTemporaryRedirect).ServeHTTP)
 		}), v1alpha1.ReasonRedirected, "access URL"},
 		"not Coder": {address(func(s *scene) string {
-			return serve(s.t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>Welcome</html>") })
+			return serve(s.t, func(w http.ResponseWriter, _ *http.Request) {
+				_, _ = io.WriteString(w, "<html>Welcome</html>")
+			})
 		}), v1alpha1.ReasonNotCoder, "is not Coder"},
-		"rejected":   {func(s *scene, _ data) { s.Coder.ExpireToken(s.Coder.Tokens()[0].ID) }, v1alpha1.ReasonTokenRejected, "fresh token"},
-		"member":     {func(s *scene, _ data) { s.Coder.SetRole(harness.Owner, codersim.Member) }, v1alpha1.ReasonNotOwner, "not an Owner"},
-		"no licence": {func(s *scene, _ data) { s.Coder.SetLicensed(false) }, v1alpha1.ReasonLicenseRequired, "licence"},
-		"turned off": {func(s *scene, _ data) { s.Coder.SetGatewayEnabled(false) }, v1alpha1.ReasonGatewayDisabled, "CODER_AI_GATEWAY_ENABLED"},
-		"too old":    {func(s *scene, _ data) { s.Coder.SetVersion("v2.30.1") }, v1alpha1.ReasonNotSupported, "too old"},
+		"rejected": {func(s *scene, _ data) { s.Coder.ExpireToken(s.Coder.Tokens()[0].ID) },
+			v1alpha1.ReasonTokenRejected, "fresh token"},
+		"member": {func(s *scene, _ data) { s.Coder.SetRole(harness.Owner, codersim.Member) },
+			v1alpha1.ReasonNotOwner, "not an Owner"},
+		"no licence": {func(s *scene, _ data) { s.Coder.SetLicensed(false) },
+			v1alpha1.ReasonLicenseRequired, "licence"},
+		"turned off": {func(s *scene, _ data) { s.Coder.SetGatewayEnabled(false) },
+			v1alpha1.ReasonGatewayDisabled, "CODER_AI_GATEWAY_ENABLED"},
+		"too old": {func(s *scene, _ data) { s.Coder.SetVersion("v2.30.1") },
+			v1alpha1.ReasonNotSupported, "too old"},
 	} {
 		t.Run(title, func(t *testing.T) {
 			s := newScene(t, harness.Options{})
@@ -123,7 +136,8 @@ func TestPastedValuesWorkLikeCleanOnes(t *testing.T) {
 	s := newScene(t, harness.Options{})
 	url, ca := s.serveTLS()
 	secret := &corev1.Secret{ObjectMeta: s.Meta(harness.ConnectionSecretName), StringData: map[string]string{
-		"url": " " + url + "/\r\n", "token": "\ufeff\"" + s.Coder.Token + "\"\n", "ca.crt": strings.ReplaceAll(string(ca), "\n", "\r\n"),
+		"url": " " + url + "/\r\n", "token": "\ufeff\"" + s.Coder.Token + "\"\n",
+		"ca.crt": strings.ReplaceAll(string(ca), "\n", "\r\n"),
 	}}
 	s.Create(secret)
 	s.CreateControlPlane()
@@ -182,7 +196,8 @@ func TestAFaultInCoderEndsWithItsCause(t *testing.T) {
 		{s.Coder.SetDown, v1alpha1.ReasonCoderUnavailable, v1alpha1.ReasonCoderUnavailable},
 		{func(b bool) { s.Coder.SetLicensed(!b) }, v1alpha1.ReasonLicenseRequired, v1alpha1.ReasonLicenseRequired},
 		{func(b bool) { s.Coder.SetKeyRoutes(!b) }, v1alpha1.ReasonNotSupported, v1alpha1.ReasonNotSupported},
-		{func(b bool) { s.Coder.SetSwitchedOff(harness.Owner, b) }, v1alpha1.ReasonTokenRejected, v1alpha1.ReasonOperatorAccessNotReady},
+		{func(b bool) { s.Coder.SetSwitchedOff(harness.Owner, b) },
+			v1alpha1.ReasonTokenRejected, v1alpha1.ReasonOperatorAccessNotReady},
 		{func(b bool) {
 			s.Coder.SetRole(harness.Owner, map[bool]codersim.Role{true: codersim.Member, false: codersim.Owner}[b])
 		}, v1alpha1.ReasonNotOwner, v1alpha1.ReasonOperatorAccessNotReady},

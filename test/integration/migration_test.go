@@ -39,7 +39,8 @@ func upgrading(t *testing.T, options harness.Options) firstRelease {
 	stored, err := os.ReadFile("testdata/cluster-v1.yaml")
 	s.Must(err)
 	shift := s.Clock.Now().Sub(time.Date(2027, time.January, 2, 14, 59, 0, 0, time.UTC))
-	text := regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:]{8}Z`).ReplaceAllStringFunc(string(stored), func(old string) string {
+	times := regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:]{8}Z`)
+	text := times.ReplaceAllStringFunc(string(stored), func(old string) string {
 		at, err := time.Parse(time.RFC3339, old)
 		s.Must(err)
 		return at.Add(shift).UTC().Format(time.RFC3339)
@@ -75,7 +76,8 @@ func upgrading(t *testing.T, options harness.Options) firstRelease {
 		encode("Gm2YxO8ZIg-nLvKQxolM98alI34hmOt7X"), encode(s.exposed.Value),
 		encode("SclYyrbhb3pjL4YSOHIPLIXXVnWjkoqWYUcuwsxcMG6"), encode(current.Secret),
 		"2d69d6917a942ae56b7261da3675198f2c7f63bcc80de8ff197bdd47cccd67ba", digest(s.Coder.URL, s.Coder.Token),
-		"066b5d7bfec31f69cb526b42c5cbb8118ef7c7a2e194bee5eedb19a70ece2799", digest(current.ID, current.Name, current.Secret))
+		"066b5d7bfec31f69cb526b42c5cbb8118ef7c7a2e194bee5eedb19a70ece2799",
+		digest(current.ID, current.Name, current.Secret))
 
 	for i, object := range items() {
 		if i >= len(owners) {
@@ -117,7 +119,7 @@ func TestAnUpgradeMovesTheTokenAndChangesNothingElse(t *testing.T) {
 	equal(t, "nextRotationTime", after.NextRotationTime, before.NextRotationTime)
 	rotation := s.Key(name).Spec.Rotation
 	equal(t, "the deadline", rotation.Deadline(after.RetiringKeys[0]).Unix(),
-rotation.Deadline(before.RetiringKeys[0]).Unix())
+		rotation.Deadline(before.RetiringKeys[0]).Unix())
 	equal(t, "the key's Secret", s.Secret(name), secret)
 	equal(t, "the keys in Coder", s.Coder.KeyNames(), []string{s.keyName(0), s.keyName(1)})
 	s.wantRollouts(0, &appsv1.Deployment{ObjectMeta: s.Meta(name)})
@@ -138,7 +140,9 @@ func TestAnUpgradeSurvivesARestartAfterAnyFailedCall(t *testing.T) {
 			s.expireSupplied()
 			s.Coder.Inject(call, codersim.AnswerLost, 1000)
 			s.StartOperator()
-			s.Until("the old Secret is gone", atOnce, func() bool { return !slices.Contains(s.secretNames(), tokenSecret) })
+			s.Until("the old Secret is gone", atOnce, func() bool {
+				return !slices.Contains(s.secretNames(), tokenSecret)
+			})
 			s.RunFor(5 * time.Second)
 			s.StopOperator()
 			s.Coder.ClearFaults()

@@ -32,6 +32,7 @@ func (s *scene) awaitNothingLeft(limit time.Duration) {
 // leaveARecord deletes the control plane and the object while Coder is down.
 func (s *scene) leaveARecord() {
 	s.t.Helper()
+	s.RunFor(nextList) // For a key that no list has shown, a record would wait out the settle window.
 	object := s.Key(name)
 	s.Coder.SetDown(true)
 	s.deletePlane()

@@ -197,7 +197,9 @@ func (s *scene) wantInCoder(serials ...int) {
 
 func (s *scene) awaitInCoder(limit time.Duration, serials ...int) {
 	s.t.Helper()
-	s.Until(fmt.Sprint("Coder has the serials ", serials), limit, func() bool { return slices.Equal(s.serialsIn(s.Coder), serials) })
+	s.Until(fmt.Sprint("Coder has the serials ", serials), limit, func() bool {
+		return slices.Equal(s.serialsIn(s.Coder), serials)
+	})
 }
 
 // staysQuiet runs the clock, and fails if the object is written or a create is sent.

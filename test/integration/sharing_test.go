@@ -55,6 +55,10 @@ func (s *scene) shareWith(namespaces ...string) {
 	s.Edit(source, func() { source.Spec.ShareWith = namespaces })
 }
 
+func localForm(spec *planeSpec) {
+	spec.SharedFrom, spec.ConnectionSecretName = nil, harness.ConnectionSecretName
+}
+
 func (s *scene) secretNames() (names []string) {
 	var secrets corev1.SecretList
 	s.Must(s.Client.List(s.t.Context(), &secrets, client.InNamespace(s.Namespace)))
@@ -73,11 +77,14 @@ func TestATeamGetsItsKeysAndNothingElse(t *testing.T) {
 		s.AwaitReason("theirs", v1alpha1.ReasonReady)
 	})
 	s.Coder.AddKey("by-hand")
-	s.Until("the source shows the untracked key", 2*recheck, func() bool { return s.Source().Status.UntrackedKeyCount == 1 })
+	s.Until("the source shows the untracked key", 2*recheck, func() bool {
+		return s.Source().Status.UntrackedKeyCount == 1
+	})
 
 	plane := s.ControlPlane()
 	equal(t, "the team's status", plane.Status, v1alpha1.CoderControlPlaneStatus{
-		ObservedGeneration: 1, OperatorNamespace: s.OperatorNamespace, URL: s.Coder.URL, Version: codersim.DefaultVersion,
+		ObservedGeneration: 1, OperatorNamespace: s.OperatorNamespace,
+		URL: s.Coder.URL, Version: codersim.DefaultVersion,
 		Conditions: plane.Status.Conditions,
 	})
 	equal(t, "the team's finalizers", plane.Finalizers, nil)
@@ -110,7 +117,8 @@ func TestIdleTeamsCostNoRequest(t *testing.T) {
 		requests, err := s.Cluster.Requests(s.OperatorUser.Name)
 		s.Must(err)
 		return len(slices.DeleteFunc(requests, func(r cluster.Request) bool {
-			return !slices.Contains(namespaces, r.Object.Namespace) || r.Verb == "watch" || r.Object.Resource == "events"
+			return !slices.Contains(namespaces, r.Object.Namespace) ||
+				r.Verb == "watch" || r.Object.Resource == "events"
 		}))
 	}
 	s.RunFor(time.Minute)
@@ -202,7 +210,8 @@ func TestANamespaceThatWasNeverSharedLearnsAndDeletesNothing(t *testing.T) {
 	})
 	s.RunFor(time.Minute)
 	s.wantInCoder(0)
-	equal(t, "creates and deletes", s.creates()+s.Coder.Count(codersim.DeleteKey)+s.Coder.Count(codersim.DeleteToken), 1)
+	equal(t, "creates and deletes",
+		s.creates()+s.Coder.Count(codersim.DeleteKey)+s.Coder.Count(codersim.DeleteToken), 1)
 }
 
 func TestSwitchingFormsCostsNoKeyAndNoRollout(t *testing.T) {
@@ -226,7 +235,7 @@ func TestSwitchingFormsCostsNoKeyAndNoRollout(t *testing.T) {
 	equal(t, "the old token Secret is gone", s.Gone(s.tokenSecret()), true)
 	equal(t, "the team's user", s.ControlPlane().Status.Username, "")
 
-	s.editPlane(func(spec *planeSpec) { spec.SharedFrom, spec.ConnectionSecretName = nil, harness.ConnectionSecretName })
+	s.editPlane(localForm)
 	s.Delete(s.Source())
 	s.Until("only the team has a token", recheck, onlyTokenIs(s.Namespace))
 	s.RunFor(time.Minute)
@@ -241,7 +250,7 @@ func TestUndoingASwitchToNoSourceLeavesOneToken(t *testing.T) {
 	first := s.workingToken()
 	s.editPlane(s.SharedForm)
 	s.awaitPlane(v1alpha1.ReasonNotShared, atOnce)
-	s.editPlane(func(spec *planeSpec) { spec.SharedFrom, spec.ConnectionSecretName = nil, harness.ConnectionSecretName })
+	s.editPlane(localForm)
 	s.awaitSuccessor(first, atOnce)
 	s.rotate(1)
 }

@@ -101,7 +101,9 @@ func TestATeamCannotSendOurTokenWithANewHeader(t *testing.T) {
 	s.Connect()
 	s.awaitSuccessor(codersim.Token{}, atOnce)
 	s.Coder.ExpireToken(supplied.ID)
-	s.editSecret(harness.ConnectionSecretName, func(secret *corev1.Secret) { secret.Data["headers"] = []byte("X-Route=b") })
+	s.editSecret(harness.ConnectionSecretName, func(secret *corev1.Secret) {
+		secret.Data["headers"] = []byte("X-Route=b")
+	})
 	wantReady(t, s.awaitPlane(v1alpha1.ReasonTokenRejected, recheck), true, "fresh token")
 	s.Pass(3 * day)
 	equal(t, "a minted token went with the header", steered.Load(), false)
@@ -143,5 +145,6 @@ func TestAnUntrackedKeyInUseCostsNoWrite(t *testing.T) {
 
 	gateway.Stop(0)
 	s.Until("the key is unused", 5*time.Minute, is(v1alpha1.UseUnused))
-	equal(t, "lastUsedAt", s.ControlPlane().Status.UntrackedKeys[0].LastUsedAt.Unix(), s.Coder.Keys()[0].LastHeartbeatAt.Unix())
+	equal(t, "lastUsedAt", s.ControlPlane().Status.UntrackedKeys[0].LastUsedAt.Unix(),
+		s.Coder.Keys()[0].LastHeartbeatAt.Unix())
 }

@@ -36,7 +36,8 @@ func (s *scene) awaitSuccessor(former codersim.Token, limit time.Duration) (toke
 	s.t.Helper()
 	s.Until("one new token is left", limit, func() bool {
 		token = s.workingToken()
-		return token.Minted && token.ID != former.ID && slices.Equal(s.Coder.MintedTokenNames(), []string{token.Name}) &&
+		return token.Minted && token.ID != former.ID &&
+			slices.Equal(s.Coder.MintedTokenNames(), []string{token.Name}) &&
 			harness.Reason(s.ControlPlane().Status.Conditions) == v1alpha1.ReasonReady
 	})
 	return token
@@ -119,7 +120,9 @@ func TestALostTokenIsReplaced(t *testing.T) {
 			first, backup := s.workingToken(), s.tokenSecret()
 			s.jumpTo(first.CreatedAt.Add(7 * day / 3))
 			s.awaitSuccessor(first, time.Minute)
-			s.editTokenSecret(func(secret *corev1.Secret) { secret.Data, secret.Annotations = backup.Data, backup.Annotations })
+			s.editTokenSecret(func(secret *corev1.Secret) {
+				secret.Data, secret.Annotations = backup.Data, backup.Annotations
+			})
 		},
 	} {
 		t.Run(title, func(t *testing.T) {
@@ -167,7 +170,9 @@ func TestANewCertificateAuthorityNeedsNoNewToken(t *testing.T) {
 	first := s.workingToken()
 	s.Coder.ExpireToken(s.Coder.Tokens()[0].ID)
 	s.editSecret(harness.ConnectionSecretName, func(secret *corev1.Secret) { secret.Data["ca.crt"] = ca })
-	s.Until("the token Secret has the authority", recheck, func() bool { return len(s.tokenSecret().Data["ca.crt"]) > 0 })
+	s.Until("the token Secret has the authority", recheck, func() bool {
+		return len(s.tokenSecret().Data["ca.crt"]) > 0
+	})
 	s.awaitPlane(v1alpha1.ReasonReady, atOnce)
 	equal(t, "the working token", s.workingToken().Name, first.Name)
 }

@@ -40,7 +40,9 @@ func TestTheTokensOriginIsPutBack(t *testing.T) {
 func TestRenewalGoesOnInASecretThatAnotherFinalizerHolds(t *testing.T) {
 	s := connected(t)
 	first := s.workingToken()
-	s.editTokenSecret(func(secret *corev1.Secret) { secret.Finalizers = append(secret.Finalizers, "example.com/other") })
+	s.editTokenSecret(func(secret *corev1.Secret) {
+		secret.Finalizers = append(secret.Finalizers, "example.com/other")
+	})
 	s.Delete(s.tokenSecret())
 	s.jumpTo(first.CreatedAt.Add(7 * day / 3))
 	s.awaitSuccessor(first, time.Minute)
@@ -51,7 +53,8 @@ func TestNoTokenIsMintedForAnImmutableSecret(t *testing.T) {
 	first := s.workingToken()
 	s.editTokenSecret(func(secret *corev1.Secret) { secret.Immutable = new(true) })
 	s.jumpTo(first.CreatedAt.Add(7 * day / 3))
-	wantReady(t, s.awaitPlane(v1alpha1.ReasonSecretWriteRejected, time.Minute), true, "delete the Secret if it is immutable")
+	wantReady(t, s.awaitPlane(v1alpha1.ReasonSecretWriteRejected, time.Minute), true,
+		"delete the Secret if it is immutable")
 	s.RunFor(2 * time.Minute)
 	equal(t, "mints", s.Coder.Count(codersim.MintToken), 1)
 
@@ -68,7 +71,8 @@ func TestAControlPlaneThatCannotLetGoOfItsTokenStaysAndSaysSo(t *testing.T) {
 	s.awaitKey(0, atOnce)
 	plane := s.ControlPlane()
 	s.Delete(plane)
-	says(t, s.awaitPlane(v1alpha1.ReasonSecretWriteRejected, recheck).Message, s.tokenSecret().Name, "policy.example.com")
+	says(t, s.awaitPlane(v1alpha1.ReasonSecretWriteRejected, recheck).Message,
+		s.tokenSecret().Name, "policy.example.com")
 	policy.lifted.Store(true)
 	s.awaitGone(plane, recheck)
 }

@@ -46,8 +46,9 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: CoderControlPlane describes a Coder that already runs, and how
-          the operator logs in to it.
+        description: |-
+          CoderControlPlane describes a Coder that already runs, and how the operator logs in to it. It has a connection of
+          its own, or is shared one from a source.
         properties:
           apiVersion:
             description: |-
@@ -89,8 +90,9 @@ spec:
               connectionSecretName:
                 description: |-
                   ConnectionSecretName is a Secret in this namespace with the data keys "url", "token" (of a Coder Owner) and,
-                  for a private certificate authority, "ca.crt". The operator reads it and never writes it. The URL is kept
-                  there so that editing this object cannot send the token elsewhere.
+                  for a private certificate authority, "ca.crt". For a proxy it may have "tls.crt", "tls.key" and "headers" (a
+                  Name=value per line). The operator reads it and never writes it. The URL is kept there so that editing this
+                  object cannot send the token elsewhere.
                 maxLength: 253
                 minLength: 1
                 type: string
@@ -146,8 +148,9 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: Status describes the connection. It holds no token, and nothing
-              derived from one.
+            description: |-
+              Status describes the connection. It holds no token, and nothing derived from one. With sharedFrom, it shows only
+              the URL, the version, the operator's namespace and the conditions.
             properties:
               conditions:
                 description: Conditions are Ready, Reconciling and Stalled.
@@ -210,8 +213,8 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               deletionStartTime:
-                description: DeletionStartTime is when the operator first saw this
-                  object in deletion.
+                description: 'DeletionStartTime is no longer set: a control plane
+                  in deletion waits for nothing.'
                 format: date-time
                 type: string
               deploymentID:
@@ -299,8 +302,8 @@ spec:
                 x-kubernetes-list-type: atomic
               untrackedTokens:
                 description: |-
-                  UntrackedTokens are the oldest 100 unexpired tokens of the Coder user that an operator minted, and that no control
-                  plane here holds. The operator leaves them alone.
+                  UntrackedTokens are the oldest 100 unexpired tokens of the Coder user that an operator minted, and that no
+                  control plane here holds. The operator leaves them alone, and looks for them once an hour.
                 items:
                   description: CoderUntrackedToken describes a minted token that no
                     control plane here holds.

@@ -57,7 +57,8 @@ type memory struct {
 // made anyway.
 func Loop(cluster Cluster, connections *connection.Registry, now func() time.Time, namespace string) loop.Loop {
 	r := &reconciler{
-		cluster: cluster, connections: connections, now: now, routes: route.Finder{Cache: cluster, Namespace: namespace},
+		cluster: cluster, connections: connections, now: now,
+		routes: route.Finder{Cache: cluster, Namespace: namespace},
 	}
 	return loop.Loop{Name: loop.CleanupRecords, Workers: 8, Reconcile: r.reconcile, Affected: affected}
 }
@@ -192,8 +193,8 @@ func unserved(job record.Record) string {
 	if keys == "" {
 		keys = "any whose name starts with " + strings.TrimSuffix(job.Owner.Name(0), "0")
 	}
-	return fmt.Sprintf("No token can delete the keys that %s left in Coder deployment %s at %q. Connect a control plane "+
-		"to that address, or delete the keys in Coder and then this record. The keys: %s.",
+	return fmt.Sprintf("No token can delete the keys that %s left in Coder deployment %s at %q. Connect a "+
+		"control plane to that address, or delete the keys in Coder and then this record. The keys: %s.",
 		job.Object, job.DeploymentID, job.URL, keys)
 }
 

@@ -72,7 +72,8 @@ func (p *pass) world() plane.World {
 
 	endpoint := p.held.Endpoint()
 	w.Token = plane.Token{
-		URL: endpoint.URL, Problem: p.held.Problem, Ours: p.held.MintedBy(p.owner(p.content)), Replace: p.content.Replace,
+		URL: endpoint.URL, Problem: p.held.Problem,
+		Ours: p.held.MintedBy(p.owner(p.content)), Replace: p.content.Replace,
 		RenewAt: p.held.RenewAt, SweepAt: p.survey.next, LetGoAt: p.content.Since, Needed: p.needed,
 	}
 	if c := p.held; c.Verified {

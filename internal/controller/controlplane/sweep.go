@@ -68,7 +68,8 @@ func (p *pass) isUntracked(ctx context.Context, name string) bool {
 // because use keeps the token of a login alive.
 func (p *pass) checkSupplied(ctx context.Context) {
 	s, digest, supplied := &p.survey, token.Digest(p.supplied), p.world().Supplied
-	if !supplied.IsOrigin || supplied.IsHeld || s.expired == digest || (s.alive == digest && p.now.Before(s.aliveUntil)) {
+	if !supplied.IsOrigin || supplied.IsHeld || s.expired == digest ||
+		(s.alive == digest && p.now.Before(s.aliveUntil)) {
 		return
 	}
 	if described, err := p.held.WithToken(p.supplied.Token).OwnToken(ctx); err == nil {

@@ -27,7 +27,8 @@ func (r *reconciler) affected(ctx context.Context, before, after client.Object) 
 		names := r.affectedTeams(ctx, name, was, is)
 		// A changed annotation is how the CLI says that the connection Secret, which no watch covers, is new.
 		// A team's status is compared with the cached one, so each change to that is looked at too.
-		if loop.Reconfigured(before, after) || !maps.Equal(was.Annotations, is.Annotations) || is.Spec.SharedFrom != nil {
+		if loop.Reconfigured(before, after) || !maps.Equal(was.Annotations, is.Annotations) ||
+			is.Spec.SharedFrom != nil {
 			names = append(names, name)
 		}
 		return names

@@ -78,9 +78,12 @@ func (c *Client) CachedKeys(_ context.Context, namespace string) ([]v1alpha1.Cod
 }
 
 // CachedKeysForSecret reads the cache.
-func (c *Client) CachedKeysForSecret(ctx context.Context, secret types.NamespacedName) ([]v1alpha1.CoderAIGatewayKey, error) {
+func (c *Client) CachedKeysForSecret(
+	ctx context.Context, secret types.NamespacedName,
+) ([]v1alpha1.CoderAIGatewayKey, error) {
 	keys, err := c.CachedKeys(ctx, secret.Namespace)
-	return slices.DeleteFunc(keys, func(key v1alpha1.CoderAIGatewayKey) bool { return key.Spec.SecretName != secret.Name }), err
+	other := func(key v1alpha1.CoderAIGatewayKey) bool { return key.Spec.SecretName != secret.Name }
+	return slices.DeleteFunc(keys, other), err
 }
 
 // CachedControlPlanes reads the cache.
