@@ -45,6 +45,7 @@ e2e:: servers ## Run the slower end-to-end tests
 generate:: ## Regenerate code, manifests and reference docs
 	$(call tool,generate) controller-gen object crd rbac:roleName=coder-keys paths=./api/... paths=./internal/kube/... \
 		output:crd:dir=config/crd/bases output:rbac:dir=config/rbac
+	go run ./tools/schema
 
 tidy: ## Tidy every Go module
 	for module in . tools/pinned/*/; do go -C "$$module" mod tidy || exit; done

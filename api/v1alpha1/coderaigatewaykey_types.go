@@ -27,6 +27,9 @@ type CoderAIGatewayKey struct {
 	// +kubebuilder:default={observedGeneration:-1}
 	// +optional
 	Status CoderAIGatewayKeyStatus `json:"status,omitzero"`
+
+	// Undecodable names the stored fields that could not be read, and so are missing here. It is not stored.
+	Undecodable string `json:"-"`
 }
 
 // CoderAIGatewayKeyList is a list of CoderAIGatewayKey objects.
@@ -50,7 +53,7 @@ type CoderAIGatewayKeySpec struct {
 	// and owns it, and leaves alone an existing Secret that this object does not own. Immutable.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
-	// +kubebuilder:validation:XValidation:rule="!format.dns1123Subdomain().validate(self).hasValue()",message="must be a Secret name: lower-case letters, digits, '-' and '.', starting and ending with a letter or digit"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",message="must be a Secret name: lower-case letters, digits, '-' and '.', starting and ending with a letter or digit"
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="secretName is immutable; delete and re-create the object to move the key to another Secret"
 	// +required
 	SecretName string `json:"secretName"`
@@ -84,11 +87,18 @@ type CoderAIGatewayKeySpec struct {
 
 // CoderSecretTemplate is metadata for a key's Secret. It cannot override the operator's own.
 type CoderSecretTemplate struct {
-	// Labels are kept on the Secret.
+	// Labels are kept on the Secret: up to 64.
+	// +kubebuilder:validation:MaxProperties=64
+	// +kubebuilder:validation:XValidation:rule="self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && k.indexOf('/') <= 253)",message="each key must be a name of up to 63 letters, digits, '-', '_' and '.', after an optional prefix such as example.com/"
+	// +kubebuilder:validation:XValidation:rule="self.all(k, !k.startsWith('coder.com/') && k != 'app.kubernetes.io/managed-by')",message="app.kubernetes.io/managed-by and keys that start with coder.com/ are the operator's own"
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`
 
-	// Annotations are kept on the Secret.
+	// Annotations are kept on the Secret: up to 64, with values of 16,384 characters in all.
+	// +kubebuilder:validation:MaxProperties=64
+	// +kubebuilder:validation:XValidation:rule="self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && k.indexOf('/') <= 253)",message="each key must be a name of up to 63 letters, digits, '-', '_' and '.', after an optional prefix such as example.com/"
+	// +kubebuilder:validation:XValidation:rule="self.all(k, !k.startsWith('coder.com/'))",message="keys that start with coder.com/ are the operator's own"
+	// +kubebuilder:validation:XValidation:rule="self.map(k, self[k].size()).sum() <= 16384",message="the values may have 16384 characters in all"
 	// +optional
 	Annotations map[string]string `json:"annotations,omitempty"`
 }
@@ -108,7 +118,7 @@ type CoderControlPlaneReference struct {
 	// Name is the name of the CoderControlPlane.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
-	// +kubebuilder:validation:XValidation:rule="!format.dns1123Subdomain().validate(self).hasValue()",message="must be the name of a CoderControlPlane in this namespace: lower-case letters, digits, '-' and '.'"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",message="must be the name of a CoderControlPlane in this namespace: lower-case letters, digits, '-' and '.'"
 	// +required
 	Name string `json:"name"`
 }

@@ -31,6 +31,9 @@ type CoderControlPlane struct {
 	// +kubebuilder:default={observedGeneration:-1}
 	// +optional
 	Status CoderControlPlaneStatus `json:"status,omitzero"`
+
+	// Undecodable names the stored fields that could not be read, and so are missing here. It is not stored.
+	Undecodable string `json:"-"`
 }
 
 // CoderControlPlaneList is a list of CoderControlPlane objects.
@@ -53,7 +56,7 @@ type CoderControlPlaneSpec struct {
 	// object cannot send the token elsewhere.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
-	// +kubebuilder:validation:XValidation:rule="!format.dns1123Subdomain().validate(self).hasValue()",message="must be a Secret name: lower-case letters, digits, '-' and '.', starting and ending with a letter or digit"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",message="must be a Secret name: lower-case letters, digits, '-' and '.', starting and ending with a letter or digit"
 	// +optional
 	ConnectionSecretName string `json:"connectionSecretName,omitempty"`
 
@@ -99,6 +102,7 @@ type CoderControlPlaneSource struct {
 	// Name is the source's name.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",message="must be the name of a CoderControlPlane: lower-case letters, digits, '-' and '.'"
 	// +required
 	Name string `json:"name"`
 }

@@ -117,7 +117,7 @@ spec:
                     x-kubernetes-validations:
                     - message: 'must be the name of a CoderControlPlane in this namespace:
                         lower-case letters, digits, ''-'' and ''.'''
-                      rule: '!format.dns1123Subdomain().validate(self).hasValue()'
+                      rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                 required:
                 - name
                 type: object
@@ -155,6 +155,9 @@ spec:
                     maximum: 604800
                     minimum: 0
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: type(self) == int
                   gracePeriodSeconds:
                     default: 3600
                     description: |-
@@ -164,6 +167,9 @@ spec:
                     maximum: 604800
                     minimum: 600
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: type(self) == int
                   intervalSeconds:
                     default: 2592000
                     description: |-
@@ -177,6 +183,8 @@ spec:
                     - message: must be 0 (no scheduled rotation) or between 86400
                         (1 day) and 31536000 (365 days)
                       rule: self == 0 || self >= 86400
+                    - message: must be a whole number
+                      rule: type(self) == int
                   revokeBelowSerial:
                     description: |-
                       RevokeBelowSerial deletes every key with a lower serial now, with no grace period, also under suspend. Use it
@@ -186,6 +194,9 @@ spec:
                     maximum: 9007199254740991
                     minimum: 0
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: type(self) == int
                   trigger:
                     description: |-
                       Trigger rotates the key once whenever it takes a new, non-empty value. The value that the object is created
@@ -204,6 +215,9 @@ spec:
                         maximum: 604800
                         minimum: 60
                         type: integer
+                        x-kubernetes-validations:
+                        - message: must be a whole number
+                          rule: type(self) == int
                       schedule:
                         description: Schedule says when the window opens, as a cron
                           line of five fields. "0 9 * * TUE" is each Tuesday at 09:00.
@@ -234,7 +248,7 @@ spec:
                 x-kubernetes-validations:
                 - message: 'must be a Secret name: lower-case letters, digits, ''-''
                     and ''.'', starting and ending with a letter or digit'
-                  rule: '!format.dns1123Subdomain().validate(self).hasValue()'
+                  rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                 - message: secretName is immutable; delete and re-create the object
                     to move the key to another Secret
                   rule: self == oldSelf
@@ -245,13 +259,36 @@ spec:
                   annotations:
                     additionalProperties:
                       type: string
-                    description: Annotations are kept on the Secret.
+                    description: 'Annotations are kept on the Secret: up to 64, with
+                      values of 16,384 characters in all.'
+                    maxProperties: 64
                     type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a name of up to 63 letters, digits,
+                        '-', '_' and '.', after an optional prefix such as example.com/
+                      rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                        && k.indexOf('/') <= 253)
+                    - message: keys that start with coder.com/ are the operator's
+                        own
+                      rule: self.all(k, !k.startsWith('coder.com/'))
+                    - message: the values may have 16384 characters in all
+                      rule: self.map(k, self[k].size()).sum() <= 16384
                   labels:
                     additionalProperties:
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                       type: string
-                    description: Labels are kept on the Secret.
+                    description: 'Labels are kept on the Secret: up to 64.'
+                    maxProperties: 64
                     type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a name of up to 63 letters, digits,
+                        '-', '_' and '.', after an optional prefix such as example.com/
+                      rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                        && k.indexOf('/') <= 253)
+                    - message: app.kubernetes.io/managed-by and keys that start with
+                        coder.com/ are the operator's own
+                      rule: self.all(k, !k.startsWith('coder.com/') && k != 'app.kubernetes.io/managed-by')
                 type: object
               suspend:
                 description: |-
@@ -274,11 +311,17 @@ spec:
                   No key is created until the spec changes. 0 means no mismatch.
                 format: int64
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: type(self) == int
               appliedGeneration:
                 description: AppliedGeneration is the latest generation for which
                   nothing was left to do.
                 format: int64
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: type(self) == int
               conditions:
                 description: Conditions are Ready, Reconciling and Stalled.
                 items:
@@ -290,6 +333,7 @@ spec:
                         lastTransitionTime is the last time the condition transitioned from one status to another.
                         This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
                       format: date-time
+                      pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                       type: string
                     message:
                       description: |-
@@ -305,6 +349,9 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
+                      x-kubernetes-validations:
+                      - message: must be a whole number
+                        rule: type(self) == int
                     reason:
                       description: |-
                         reason contains a programmatic identifier indicating the reason for the condition's last transition.
@@ -345,6 +392,9 @@ spec:
                   since a key last reached the Secret.
                 format: int32
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number of 32 bits
+                  rule: self >= -2147483648 && self <= 2147483647
               consumerRestart:
                 description: ConsumerRestart tracks the restart of the workloads that
                   use the Secret, for the current key.
@@ -374,6 +424,9 @@ spec:
                       in use after its grace period.
                     format: int32
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number of 32 bits
+                      rule: self >= -2147483648 && self <= 2147483647
                 required:
                 - round
                 type: object
@@ -388,6 +441,7 @@ spec:
                       description: FailingSince is when the rollout was first seen
                         to report a failure. A minute later it is Stuck.
                       format: date-time
+                      pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                       type: string
                     kind:
                       description: Kind is Deployment, StatefulSet, DaemonSet or Rollout.
@@ -397,6 +451,7 @@ spec:
                       description: LastProgressTime is when the rollout was last seen
                         to start or to move.
                       format: date-time
+                      pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                       type: string
                     message:
                       description: |-
@@ -410,6 +465,9 @@ spec:
                       description: OldPodCount is the number of such pods.
                       format: int32
                       type: integer
+                      x-kubernetes-validations:
+                      - message: must be a whole number of 32 bits
+                        rule: self >= -2147483648 && self <= 2147483647
                     oldPods:
                       description: OldPods names the first 10 running pods that may
                         still have an older key.
@@ -421,6 +479,9 @@ spec:
                       description: Pods is how many pods the consumer should have.
                       format: int32
                       type: integer
+                      x-kubernetes-validations:
+                      - message: must be a whole number of 32 bits
+                        rule: self >= -2147483648 && self <= 2147483647
                     state:
                       description: State says how far the consumer has come.
                       type: string
@@ -429,6 +490,9 @@ spec:
                         key.
                       format: int32
                       type: integer
+                      x-kubernetes-validations:
+                      - message: must be a whole number of 32 bits
+                        rule: self >= -2147483648 && self <= 2147483647
                   required:
                   - kind
                   - name
@@ -449,6 +513,7 @@ spec:
                   issuedAt:
                     description: IssuedAt is when the key was written to the Secret.
                     format: date-time
+                    pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                     type: string
                   name:
                     description: Name is the key's name in Coder.
@@ -462,6 +527,9 @@ spec:
                       0.
                     format: int64
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: type(self) == int
                   use:
                     description: Use says whether a gateway is connected with the
                       key.
@@ -476,6 +544,7 @@ spec:
                 description: DeletionStartTime is when the operator first tried to
                   delete this object's keys.
                 format: date-time
+                pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                 type: string
               deploymentChangedGeneration:
                 description: |-
@@ -483,6 +552,9 @@ spec:
                   deployment, or a new URL that lacks the current key. A spec change accepts that deployment. 0 means no change.
                 format: int64
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: type(self) == int
               deploymentID:
                 description: DeploymentID identifies the Coder deployment in which
                   this object creates its keys.
@@ -500,6 +572,9 @@ spec:
                         was requested there.
                       format: int64
                       type: integer
+                      x-kubernetes-validations:
+                      - message: must be a whole number
+                        rule: type(self) == int
                     deploymentID:
                       description: DeploymentID identifies the deployment.
                       type: string
@@ -553,11 +628,13 @@ spec:
                       description: EndedAt is when the key was found to be gone from
                         Coder.
                       format: date-time
+                      pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                       type: string
                     issuedAt:
                       description: IssuedAt is when the key was written to the Secret.
                         It is absent if status lost that.
                       format: date-time
+                      pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                       type: string
                     name:
                       description: Name is the key's name in Coder.
@@ -566,6 +643,7 @@ spec:
                       description: ReplacedAt is when a newer key took its place in
                         the Secret.
                       format: date-time
+                      pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                       type: string
                     trigger:
                       description: Trigger is the first 64 characters of the value
@@ -590,6 +668,7 @@ spec:
                     inheritedAt:
                       description: InheritedAt is when the key's grace period started.
                       format: date-time
+                      pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                       type: string
                     name:
                       description: Name is the key's name in Coder.
@@ -614,14 +693,23 @@ spec:
                     description: ConsumerWaitSeconds is that of spec.rotation.
                     format: int64
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: type(self) == int
                   gracePeriodSeconds:
                     description: GracePeriodSeconds is that of spec.rotation.
                     format: int64
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: type(self) == int
                   intervalSeconds:
                     description: IntervalSeconds is that of spec.rotation.
                     format: int64
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: type(self) == int
                   rolledBack:
                     description: |-
                       RolledBack is true if Coder has listed keys of this object that are newer than its status, as it does after
@@ -641,16 +729,21 @@ spec:
                   No key is created until the kill switch is lifted. 0 means that it is off.
                 format: int64
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: type(self) == int
               lastCreateAttemptTime:
                 description: |-
                   LastCreateAttemptTime is when the latest create request was sent. Orphans are deleted no sooner than the
                   settle window, 5 minutes, after it.
                 format: date-time
+                pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                 type: string
               lastDriftReissueTime:
                 description: LastDriftReissueTime is when a key was last issued because
                   the Secret had lost the current one.
                 format: date-time
+                pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                 type: string
               lastHandledRevocation:
                 description: |-
@@ -658,6 +751,9 @@ spec:
                   nextSerial. Such a value revokes the keys issued so far, once.
                 format: int64
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: type(self) == int
               lastHandledTrigger:
                 description: LastHandledTrigger is the latest value of spec.rotation.trigger
                   that a new key has served.
@@ -666,22 +762,30 @@ spec:
                 description: LastUncertainCreateTime is when a create last ended with
                   its outcome unknown. Its key may appear for a day.
                 format: date-time
+                pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                 type: string
               nextRotationTime:
                 description: NextRotationTime is when the next scheduled rotation
                   starts, with the window taken into account.
                 format: date-time
+                pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                 type: string
               nextSerial:
                 description: NextSerial is the serial that the next create request
                   will use. It only grows, so no key name is used twice.
                 format: int64
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: type(self) == int
               observedGeneration:
                 description: ObservedGeneration is the latest generation that the
                   operator has processed, or -1 before the first.
                 format: int64
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: type(self) == int
               pendingKey:
                 description: |-
                   PendingKey marks a create request that may be in flight, or may have landed in Coder.
@@ -693,6 +797,7 @@ spec:
                   createAttemptTime:
                     description: CreateAttemptTime is when this marker was stored.
                     format: date-time
+                    pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                     type: string
                   name:
                     description: Name is the name of the requested key in Coder.
@@ -701,6 +806,9 @@ spec:
                     description: Serial is the serial of the requested key.
                     format: int64
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: type(self) == int
                   trigger:
                     description: Trigger is the value of spec.rotation.trigger that
                       the key serves.
@@ -731,23 +839,29 @@ spec:
                       description: ReplacedAt is when a newer key took its place in
                         the Secret. Its grace period starts then.
                       format: date-time
+                      pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                       type: string
                     resumedAt:
                       description: ResumedAt is when a suspension last ended. The
                         key's deadline is a grace period later at least.
                       format: date-time
+                      pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                       type: string
                     rolledAt:
                       description: RolledAt is when the consumers were first rolled
                         away from the key. Its deadline is a grace period later at
                         least.
                       format: date-time
+                      pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                       type: string
                     serial:
                       description: Serial counts the object's create requests, from
                         0.
                       format: int64
                       type: integer
+                      x-kubernetes-validations:
+                      - message: must be a whole number
+                        rule: type(self) == int
                     use:
                       description: Use says whether a gateway is connected with the
                         key.
@@ -778,6 +892,7 @@ spec:
                       createAttemptTime:
                         description: CreateAttemptTime is when this marker was stored.
                         format: date-time
+                        pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                         type: string
                       name:
                         description: Name is the name of the requested key in Coder.
@@ -786,6 +901,9 @@ spec:
                         description: Serial is the serial of the requested key.
                         format: int64
                         type: integer
+                        x-kubernetes-validations:
+                        - message: must be a whole number
+                          rule: type(self) == int
                       trigger:
                         description: Trigger is the value of spec.rotation.trigger
                           that the key serves.
@@ -800,6 +918,9 @@ spec:
                       A newer one retries at once.
                     format: int64
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number
+                      rule: type(self) == int
                   message:
                     description: Message says what went wrong.
                     type: string
@@ -811,9 +932,13 @@ spec:
                       created nothing.
                     format: int32
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number of 32 bits
+                      rule: self >= -2147483648 && self <= 2147483647
                   time:
                     description: Time is the earliest time of the next attempt.
                     format: date-time
+                    pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$
                     type: string
                 required:
                 - generation
@@ -826,10 +951,14 @@ spec:
                   is revoked. It only grows.
                 format: int64
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: type(self) == int
               suspendedAt:
                 description: SuspendedAt is when the operator first saw spec.suspend
                   set.
                 format: date-time
+                pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                 type: string
               sweptBelowSerial:
                 description: |-
@@ -837,6 +966,9 @@ spec:
                   operator deleted from a key that a person revoked.
                 format: int64
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: type(self) == int
               url:
                 description: URL is where that deployment was last reached.
                 type: string
@@ -955,7 +1087,7 @@ spec:
                 x-kubernetes-validations:
                 - message: 'must be a Secret name: lower-case letters, digits, ''-''
                     and ''.'', starting and ending with a letter or digit'
-                  rule: '!format.dns1123Subdomain().validate(self).hasValue()'
+                  rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
               renewToken:
                 default: true
                 description: |-
@@ -983,6 +1115,10 @@ spec:
                     maxLength: 253
                     minLength: 1
                     type: string
+                    x-kubernetes-validations:
+                    - message: 'must be the name of a CoderControlPlane: lower-case
+                        letters, digits, ''-'' and ''.'''
+                      rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                   namespace:
                     description: Namespace is the source's namespace, which is usually
                       the operator's.
@@ -1019,6 +1155,7 @@ spec:
                         lastTransitionTime is the last time the condition transitioned from one status to another.
                         This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
                       format: date-time
+                      pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                       type: string
                     message:
                       description: |-
@@ -1034,6 +1171,9 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
+                      x-kubernetes-validations:
+                      - message: must be a whole number
+                        rule: type(self) == int
                     reason:
                       description: |-
                         reason contains a programmatic identifier indicating the reason for the condition's last transition.
@@ -1072,6 +1212,7 @@ spec:
                 description: 'DeletionStartTime is no longer set: a control plane
                   in deletion waits for nothing.'
                 format: date-time
+                pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                 type: string
               deploymentID:
                 description: DeploymentID identifies the Coder deployment at that
@@ -1086,6 +1227,9 @@ spec:
                   operator has processed, or -1 before the first.
                 format: int64
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: type(self) == int
               operatorAccessReady:
                 description: OperatorAccessReady is true while Coder accepts that
                   token as an Owner's.
@@ -1114,11 +1258,15 @@ spec:
               tokenExpiryTime:
                 description: TokenExpiryTime is when that token expires.
                 format: date-time
+                pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                 type: string
               untrackedKeyCount:
                 description: UntrackedKeyCount is the number of such keys.
                 format: int32
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number of 32 bits
+                  rule: self >= -2147483648 && self <= 2147483647
               untrackedKeys:
                 description: |-
                   UntrackedKeys are the oldest 100 keys in Coder that belong to no CoderAIGatewayKey which this operator sees.
@@ -1130,6 +1278,7 @@ spec:
                     createdAt:
                       description: CreatedAt is when Coder created the key.
                       format: date-time
+                      pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                       type: string
                     everUsed:
                       description: EverUsed is true if a gateway has connected with
@@ -1142,6 +1291,7 @@ spec:
                       description: LastUsedAt is the key's last heartbeat. It is set
                         only while the key is Unused, so that use costs no write.
                       format: date-time
+                      pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                       type: string
                     name:
                       description: Name is the key's name in Coder.
@@ -1167,6 +1317,7 @@ spec:
                     expiresAt:
                       description: ExpiresAt is when it stops working.
                       format: date-time
+                      pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                       type: string
                     name:
                       description: Name is the token's name in Coder.

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -9,13 +10,26 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/crds"
 )
 
 const accessRecheck = 5 * time.Second
+
+// crdPatience covers the moment between applying the CRDs and the API server publishing their schemas.
+const crdPatience = 10 * time.Second
+
+func awaitCRDs(ctx context.Context, config *rest.Config) (problem error) {
+	_ = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, crdPatience, true, func(context.Context) (bool, error) {
+		problem = crds.Check(ctx, config)
+		return problem == nil || errors.Is(problem, crds.ErrUnread), nil
+	})
+	return problem
+}
 
 // denials say why the operator may not read some of its watched namespaces.
 type denials map[string]error

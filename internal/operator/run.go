@@ -77,7 +77,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	config.WarningHandlerWithContext = rest.NoWarnings{}
 	liveConfig := rest.CopyConfig(config)
 	liveConfig.Timeout = apiTimeout
-	if err := checkCRDs(ctx, liveConfig); err != nil {
+	if err := awaitCRDs(ctx, liveConfig); err != nil {
 		return err
 	}
 

@@ -21,7 +21,9 @@ const (
 )
 
 // submit sends a manifest as kubectl does, and returns what the API server made of it. Spec is in YAML's flow style.
-func (s *scene) submit(kind, objectName, spec string, options ...client.CreateOption) (*unstructured.Unstructured, error) {
+func (s *scene) submit(
+	kind, objectName, spec string, options ...client.CreateOption,
+) (*unstructured.Unstructured, error) {
 	s.t.Helper()
 	object := &unstructured.Unstructured{}
 	manifest := "{apiVersion: coder.com/v1alpha1, kind: %s, metadata: {namespace: %s, name: %s}, spec: {%s}}"
@@ -55,14 +57,16 @@ func wantRefusal(t *testing.T, input string, err error, want string) {
 
 func TestDefaults(t *testing.T) {
 	s := newScene(t, harness.Options{Stopped: true})
-	const others, times = required + ", restartConsumers: true, deletionPolicy: Revoke", "intervalSeconds: 2592000, gracePeriodSeconds: 3600, consumerWaitSeconds: 86400"
+	const others = required + ", restartConsumers: true, deletionPolicy: Revoke"
+	const times = "intervalSeconds: 2592000, gracePeriodSeconds: 3600, consumerWaitSeconds: 86400"
 	for _, c := range []struct{ kind, spec, want string }{
 		{keyKind, required, others + ", rotation: {" + times + "}"},
 		{keyKind, required + ", rotation: {}", others + ", rotation: {" + times + "}"},
 		{keyKind, required + ", rotation: null", others + ", rotation: {" + times + "}"},
 		{keyKind, required + ", rotation: {window: {schedule: '@daily'}}",
 			others + ", rotation: {" + times + ", window: {schedule: '@daily', timeZone: UTC, durationSeconds: 3600}}"},
-		{planeKind, "connectionSecretName: c", "connectionSecretName: c, aiGateway: {allowKeys: false}, renewToken: true, allowPlainHTTP: false"},
+		{planeKind, "connectionSecretName: c",
+			"connectionSecretName: c, aiGateway: {allowKeys: false}, renewToken: true, allowPlainHTTP: false"},
 	} {
 		object, err := s.submit(c.kind, name, c.spec, client.DryRunAll)
 		s.Must(err)
@@ -102,7 +106,7 @@ func TestRotationBounds(t *testing.T) {
 		"intervalSeconds: 86400, gracePeriodSeconds: 86400":     shorter,
 		"intervalSeconds: 0, gracePeriodSeconds: 604800":        "",
 		"revokeBelowSerial: -1":                                 "greater than or equal to 0",
-		"revokeBelowSerial: 1000000000001":                      "less than or equal to",
+		"revokeBelowSerial: 9007199254740992":                   "less than or equal to",
 		"trigger: 1":                                            "must be of type string",
 		"trigger: " + strings.Repeat("a", 1025):                 "1024",
 		"window: {timeZone: UTC}":                               "schedule: Required value",
@@ -118,6 +122,7 @@ func TestRotationBounds(t *testing.T) {
 
 func TestNamesAndRequiredFields(t *testing.T) {
 	s := newScene(t, harness.Options{Stopped: true})
+	const shared = "sharedFrom: {namespace: coder-keys, name: coder}"
 	long := func(n int) string { return strings.Repeat("a", n) }
 	for _, c := range []struct{ kind, name, spec, want string }{
 		{keyKind, name, "secretName: a", "controlPlaneRef: Required value"},
@@ -129,7 +134,21 @@ func TestNamesAndRequiredFields(t *testing.T) {
 		{keyKind, long(253), "controlPlaneRef: {name: a}, secretName: " + long(253), ""},
 		{keyKind, name, "controlPlaneRef: {name: a}, secretName: " + long(254), "253"},
 		{keyKind, name, required + ", deletionPolicy: Delete", `supported values: "Revoke", "Retain"`},
-		{planeKind, "coder", "", "connectionSecretName: Required value"},
+		{planeKind, "coder", "", "exactly one of connectionSecretName and sharedFrom"},
+		{planeKind, "coder", "connectionSecretName: c, " + shared, "exactly one of"},
+		{planeKind, "coder", shared, ""},
+		{planeKind, "coder", shared + ", shareWith: []", ""},
+		{planeKind, "coder", shared + ", shareWith: [a]", "set shareWith on the source"},
+		{planeKind, "coder", "sharedFrom: {name: a}", "sharedFrom.namespace: Required value"},
+		{planeKind, "coder", "sharedFrom: {namespace: a}", "sharedFrom.name: Required value"},
+		{planeKind, "coder", "sharedFrom: {namespace: a.b, name: a}", "sharedFrom.namespace"},
+		{planeKind, "coder", "sharedFrom: {namespace: a, name: a/b}", "must be the name of a CoderControlPlane"},
+		{planeKind, "coder", "connectionSecretName: c, shareWith: [team-a, team-b]", ""},
+		{planeKind, "coder", "connectionSecretName: c, shareWith: ['*']", "shareWith[0]"},
+		{planeKind, "coder", "connectionSecretName: c, shareWith: [a, '']", "shareWith[1]"},
+		{planeKind, "coder", "connectionSecretName: a.b-c", ""},
+		{planeKind, "coder", "connectionSecretName: a..b", "must be a Secret name"},
+		{planeKind, "coder", `connectionSecretName: "a\n"`, "must be a Secret name"},
 		{planeKind, "coder", "connectionSecretName: 'my secret'", "must be a Secret name"},
 		{planeKind, "coder", "connectionSecretName: coder-operator-token", "give connectionSecretName another name"},
 		{planeKind, "coder", "connectionSecretName: c, url: anywhere", `unknown field "spec.url"`},
@@ -138,6 +157,44 @@ func TestNamesAndRequiredFields(t *testing.T) {
 	} {
 		_, err := s.submit(c.kind, c.name, c.spec, client.DryRunAll)
 		wantRefusal(t, c.spec, err, c.want)
+	}
+}
+
+func TestSecretTemplate(t *testing.T) {
+	s := newScene(t, harness.Options{Stopped: true})
+	long := func(n int) string { return strings.Repeat("a", n) }
+	var many string
+	for i := range 64 {
+		many += fmt.Sprintf("k%d: v, ", i)
+	}
+	const badKey, ours = "each key must be a name", "the operator's own"
+	cases := map[string]string{
+		"labels: {a: '', b: A_b.c-1, c: " + long(63) + "}": "",
+		"labels: {a: " + long(64) + "}":                    "63",
+		"labels: {a: 'two words'}":                         "labels.a",
+		"labels: {app.kubernetes.io/managed-by: me}":       ours,
+		"annotations: {a: 'two words, and more'}":          "",
+		"annotations: {a: " + long(16384) + "}":            "",
+		"annotations: {a: " + long(16384) + ", b: c}":      "16384 characters in all",
+	}
+	for entries, want := range map[string]string{
+		"":                                       "",
+		"example.com/A_b: v, not-coder.com/a: v": "",
+		long(253) + "/" + long(63) + ": v":       "",
+		long(254) + "/a: v":                      badKey,
+		long(64) + ": v":                         badKey,
+		"'': v":                                  badKey,
+		"a/b/c: v":                               badKey,
+		"a b: v":                                 badKey,
+		"coder.com/adopt-by: v":                  ours,
+		many:                                     "",
+		many + "more: v":                         "at most 64",
+	} {
+		cases["labels: {"+entries+"}"], cases["annotations: {"+entries+"}"] = want, want
+	}
+	for template, want := range cases {
+		_, err := s.submit(keyKind, name, required+", secretTemplate: {"+template+"}", client.DryRunAll)
+		wantRefusal(t, template, err, want)
 	}
 }
 
@@ -157,14 +214,14 @@ func TestImmutableFields(t *testing.T) {
 
 func TestExplicitZeroesSurviveTheOperatorsWrites(t *testing.T) {
 	s := connected(t)
-	object, err := s.submit(keyKind, name, required+", restartConsumers: false, rotation: {intervalSeconds: 0, consumerWaitSeconds: 0}")
+	const zeroes = ", restartConsumers: false, rotation: {intervalSeconds: 0, consumerWaitSeconds: 0"
+	object, err := s.submit(keyKind, name, required+zeroes+"}")
 	s.Must(err)
 	s.prefix = prefixOf(object)
 	s.awaitKey(0, atOnce)
 
 	s.Must(s.Client.Get(t.Context(), client.ObjectKeyFromObject(object), object))
 	equal(t, "generation", object.GetGeneration(), 1)
-	wantFields(t, object.Object["spec"], "{"+required+
-		", restartConsumers: false, deletionPolicy: Revoke, rotation: {intervalSeconds: 0, consumerWaitSeconds: 0, gracePeriodSeconds: 3600}}")
+	wantFields(t, object.Object["spec"], "{"+required+zeroes+", gracePeriodSeconds: 3600}, deletionPolicy: Revoke}")
 	equal(t, "nextRotationTime", s.status().NextRotationTime, nil)
 }

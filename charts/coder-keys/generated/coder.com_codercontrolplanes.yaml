@@ -99,7 +99,7 @@ spec:
                 x-kubernetes-validations:
                 - message: 'must be a Secret name: lower-case letters, digits, ''-''
                     and ''.'', starting and ending with a letter or digit'
-                  rule: '!format.dns1123Subdomain().validate(self).hasValue()'
+                  rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
               renewToken:
                 default: true
                 description: |-
@@ -127,6 +127,10 @@ spec:
                     maxLength: 253
                     minLength: 1
                     type: string
+                    x-kubernetes-validations:
+                    - message: 'must be the name of a CoderControlPlane: lower-case
+                        letters, digits, ''-'' and ''.'''
+                      rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                   namespace:
                     description: Namespace is the source's namespace, which is usually
                       the operator's.
@@ -163,6 +167,7 @@ spec:
                         lastTransitionTime is the last time the condition transitioned from one status to another.
                         This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
                       format: date-time
+                      pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                       type: string
                     message:
                       description: |-
@@ -178,6 +183,9 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
+                      x-kubernetes-validations:
+                      - message: must be a whole number
+                        rule: type(self) == int
                     reason:
                       description: |-
                         reason contains a programmatic identifier indicating the reason for the condition's last transition.
@@ -216,6 +224,7 @@ spec:
                 description: 'DeletionStartTime is no longer set: a control plane
                   in deletion waits for nothing.'
                 format: date-time
+                pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                 type: string
               deploymentID:
                 description: DeploymentID identifies the Coder deployment at that
@@ -230,6 +239,9 @@ spec:
                   operator has processed, or -1 before the first.
                 format: int64
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number
+                  rule: type(self) == int
               operatorAccessReady:
                 description: OperatorAccessReady is true while Coder accepts that
                   token as an Owner's.
@@ -258,11 +270,15 @@ spec:
               tokenExpiryTime:
                 description: TokenExpiryTime is when that token expires.
                 format: date-time
+                pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                 type: string
               untrackedKeyCount:
                 description: UntrackedKeyCount is the number of such keys.
                 format: int32
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number of 32 bits
+                  rule: self >= -2147483648 && self <= 2147483647
               untrackedKeys:
                 description: |-
                   UntrackedKeys are the oldest 100 keys in Coder that belong to no CoderAIGatewayKey which this operator sees.
@@ -274,6 +290,7 @@ spec:
                     createdAt:
                       description: CreatedAt is when Coder created the key.
                       format: date-time
+                      pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                       type: string
                     everUsed:
                       description: EverUsed is true if a gateway has connected with
@@ -286,6 +303,7 @@ spec:
                       description: LastUsedAt is the key's last heartbeat. It is set
                         only while the key is Unused, so that use costs no write.
                       format: date-time
+                      pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                       type: string
                     name:
                       description: Name is the key's name in Coder.
@@ -311,6 +329,7 @@ spec:
                     expiresAt:
                       description: ExpiresAt is when it stops working.
                       format: date-time
+                      pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                       type: string
                     name:
                       description: Name is the token's name in Coder.

@@ -1,0 +1,77 @@
+package v1alpha1
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	kubejson "k8s.io/apimachinery/pkg/util/json"
+)
+
+// The schema refuses all that Go cannot decode, but an older one did not. One such object must not fail the list or
+// the watch that brings all others, so it decodes as far as it can, and says what is missing.
+
+// UnmarshalJSON leaves out the fields that cannot be decoded, and names them in Undecodable.
+func (k *CoderAIGatewayKey) UnmarshalJSON(data []byte) (err error) {
+	type plain CoderAIGatewayKey
+	k.Undecodable, err = decode(data, (*plain)(k))
+	return err
+}
+
+// UnmarshalJSON leaves out the fields that cannot be decoded, and names them in Undecodable.
+func (c *CoderControlPlane) UnmarshalJSON(data []byte) (err error) {
+	type plain CoderControlPlane
+	c.Undecodable, err = decode(data, (*plain)(c))
+	return err
+}
+
+// UndecodableFields returns Undecodable for an object of this API, and "" for any other.
+func UndecodableFields(object any) string {
+	switch object := object.(type) {
+	case *CoderAIGatewayKey:
+		return object.Undecodable
+	case *CoderControlPlane:
+		return object.Undecodable
+	}
+	return ""
+}
+
+func decode[T any](data []byte, into *T) (undecodable string, err error) {
+	if kubejson.Unmarshal(data, into) == nil {
+		return "", nil
+	}
+	*into = *new(T)
+	var sections map[string]json.RawMessage
+	if err := json.Unmarshal(data, &sections); err != nil {
+		return "", err
+	}
+	var faults []string
+	for _, section := range slices.Sorted(maps.Keys(sections)) {
+		var fields map[string]json.RawMessage
+		if json.Unmarshal(sections[section], &fields) != nil {
+			if err := decodeOnly(section, sections[section], into); err != nil {
+				return "", err
+			}
+		}
+		for _, name := range slices.Sorted(maps.Keys(fields)) {
+			field := map[string]json.RawMessage{name: fields[name]}
+			// The trial keeps half of a field out of the object.
+			if err := decodeOnly(section, field, new(T)); err != nil {
+				faults = append(faults, fmt.Sprintf("%s.%s (%.200s)", section, name, err))
+			} else if err := decodeOnly(section, field, into); err != nil {
+				return "", err
+			}
+		}
+	}
+	return strings.Join(faults, ", "), nil
+}
+
+func decodeOnly(section string, value, into any) error {
+	data, err := json.Marshal(map[string]any{section: value})
+	if err != nil {
+		return err
+	}
+	return kubejson.Unmarshal(data, into)
+}
