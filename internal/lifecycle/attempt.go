@@ -64,7 +64,7 @@ func closeAttempt(f Facts) (r result) {
 // promote makes a newer key in the Secret the current one. Its marker is nil if that has been lost.
 func promote(f Facts, m *marker) (r result) {
 	held, previous := f.Secret.Key, f.status.CurrentKey
-	if held == nil || !held.Intact || held.Serial >= maxSerial || (previous != nil && held.Serial <= previous.Serial) {
+	if held == nil || !held.Intact || held.Serial >= f.status.NextSerial || (previous != nil && held.Serial <= previous.Serial) {
 		return r
 	}
 	listed, isListed := find(f.listed(), held.ID)

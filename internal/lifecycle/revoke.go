@@ -43,8 +43,10 @@ func revoke(f Facts) (r result) {
 	return r
 }
 
-// isStolen reports whether revokeBelowSerial covers a serial.
-func (f Facts) isStolen(serial int64) bool { return serial < f.status.RevokedBelowSerial }
+// isStolen reports whether revokeBelowSerial covers a serial. Any revocation covers one that is too high to count from.
+func (f Facts) isStolen(serial int64) bool {
+	return serial < f.status.RevokedBelowSerial || (serial >= f.status.NextSerial && f.status.RevokedBelowSerial > 0)
+}
 
 func (f Facts) currentIsStolen() bool {
 	return f.status.CurrentKey != nil && f.isStolen(f.status.CurrentKey.Serial)

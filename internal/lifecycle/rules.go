@@ -23,12 +23,13 @@ func RevokedBelow(object *v1alpha1.CoderAIGatewayKey) int64 {
 
 func revokedBelow(spec *spec, s *status) int64 {
 	switch asked := spec.Rotation.RevokeBelowSerial; {
-	case asked-maxSerialJump <= s.NextSerial:
+	case asked > s.NextSerial && asked == s.LastHandledRevocation:
+		return s.RevokedBelowSerial
+	case asked-maxSerialJump > s.NextSerial:
+		return max(s.RevokedBelowSerial, s.NextSerial, 1)
+	default:
 		return max(s.RevokedBelowSerial, asked)
-	case asked != s.LastHandledRevocation:
-		return max(s.RevokedBelowSerial, s.NextSerial)
 	}
-	return s.RevokedBelowSerial
 }
 
 // LiveKeys are the keys that status takes to be valid: the current one, and then the retiring ones.

@@ -9,13 +9,10 @@ const maxSerial = 1 << 50
 // object with another UID, which may well be alive in another cluster. Or someone has written serials that would overflow.
 func dropImpossibleStatus(f Facts) result {
 	s := f.status
-	possible := s.NextSerial >= 0 && max(s.NextSerial, s.RevokedBelowSerial) <= maxSerial
-	isOurs := func(name string, serial int64) bool {
-		parsed, ours := f.owner().Serial(name)
-		return ours && parsed == serial && serial < maxSerial
-	}
-	if !possible || (s.CurrentKey != nil && !isOurs(s.CurrentKey.Name, s.CurrentKey.Serial)) ||
-		(s.PendingKey != nil && !isOurs(s.PendingKey.Name, s.PendingKey.Serial)) {
+	wasRequested := func(name string, serial int64) bool { return serial < s.NextSerial && name == f.owner().Name(serial) }
+	if s.NextSerial < 0 || max(s.NextSerial, s.RevokedBelowSerial) > maxSerial ||
+		(s.CurrentKey != nil && !wasRequested(s.CurrentKey.Name, s.CurrentKey.Serial)) ||
+		(s.PendingKey != nil && !wasRequested(s.PendingKey.Name, s.PendingKey.Serial)) {
 		return result{status: &status{}}
 	}
 	return result{}
@@ -28,13 +25,11 @@ func raiseSerials(f Facts) (r result) {
 	for _, key := range f.listed() {
 		used = append(used, key.Serial)
 	}
-	if current := f.status.CurrentKey; current != nil {
-		used = append(used, current.Serial)
-	}
 	if held := f.Secret.Key; held != nil {
 		used = append(used, held.Serial)
 	}
-	used = slices.DeleteFunc(used, func(serial int64) bool { return serial >= maxSerial })
+	// A status that is rebuilt must not start next to the limit that ended the last one.
+	used = slices.DeleteFunc(used, func(serial int64) bool { return serial > maxSerial/2 })
 	if highest := slices.Max(used); highest >= f.status.NextSerial {
 		// Status was lost or rolled back. When its last create was sent is unknown, so the waits start now.
 		s := r.edit(f)

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -88,10 +89,14 @@ func (w *world) orphan() {
 	w.Secret.Fence = w.status.NextSerial
 }
 
-// keyDeleted has Coder confirm the delete of the current key.
-func (w *world) keyDeleted() {
-	w.list.Keys, w.Coder.Deletes[keyOf(20).ID] = nil, DeleteResult{Serial: 20}
+// remove has Coder confirm the delete of a key.
+func (w *world) remove(id string) {
+	key, _ := find(w.list.Keys, id)
+	w.Coder.Deletes[id] = DeleteResult{Serial: key.Serial}
+	w.list.Keys = slices.DeleteFunc(w.list.Keys, func(key keylist.Key) bool { return key.ID == id })
 }
+
+func (w *world) keyDeleted() { w.remove(keyOf(20).ID) }
 
 func (w *world) deleted() { w.Object.DeletionTimestamp = new(start) }
 

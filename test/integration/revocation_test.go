@@ -7,17 +7,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/internal/lifecycle"
 	"coder-key-operator/test/fake/codersim"
 	"coder-key-operator/test/harness"
 )
 
-// revokeInCoder deletes the current key once it is too old for its absence to be put down to a list that lags.
+// revokeInCoder deletes the current key, after a list has shown it. Before that, its absence might be a list that lags.
 func (s *scene) revokeInCoder() {
 	current := s.status().CurrentKey
-	if old := current.IssuedAt.Add(lifecycle.ListLag); s.Clock.Now().Before(old) {
-		s.Jump(old.Sub(s.Clock.Now()))
-	}
+	s.RunFor(nextList)
 	s.Coder.DeleteKey(current.ID)
 }
 

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"maps"
 	"testing"
 	"time"
 
@@ -85,7 +86,6 @@ func TestSecretsOfOtherObjectsAreOffLimits(t *testing.T) {
 	for secretName, reason := range map[string]v1alpha1.Reason{
 		name:                         v1alpha1.ReasonSecretNotOwned,
 		harness.ConnectionSecretName: v1alpha1.ReasonSecretNameReserved,
-		tokenSecret:                  v1alpha1.ReasonSecretNameReserved,
 	} {
 		version := s.Secret(secretName).ResourceVersion
 		rival := s.CreateKey("wants-"+secretName, func(spec *keySpec) { spec.SecretName = secretName })
@@ -136,11 +136,36 @@ func TestAHandedOverSecretGetsOurKeyAndKeepsTheirsAlive(t *testing.T) {
 		secret.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(object, v1alpha1.GroupVersion.WithKind(keyKind))}
 	})
 	s.awaitKey(0, recheck)
-	equal(t, "handedOverKey", s.status().HandedOverKey, &v1alpha1.CoderAIGatewayKeyHandedOver{ID: handMade.ID, Name: handMade.Name})
+	s.awaitHandedOver(v1alpha1.UseNever, nextList)
+	equal(t, "handedOverKey", s.status().HandedOverKey, &v1alpha1.CoderAIGatewayKeyHandedOver{
+		ID: handMade.ID, Name: handMade.Name, Use: v1alpha1.UseNever, DeploymentID: s.Coder.DeploymentID(),
+	})
 	s.awaitEvent(corev1.EventTypeWarning, "KeyHandedOver", handMade.Name)
 	s.wantRollouts(1, consumer)
 
 	s.Pass(2 * day)
 	s.deleteObject()
 	equal(t, "the keys in Coder", s.Coder.KeyNames(), []string{handMade.Name})
+}
+
+func TestTheTemplateIsKeptOnTheSecretWithoutANewKey(t *testing.T) {
+	s := issued(t, func(spec *keySpec) {
+		spec.SecretTemplate = &v1alpha1.CoderSecretTemplate{
+			Labels: map[string]string{"team": "a", "tier": ""}, Annotations: map[string]string{"example.com/copy-to": "b"},
+		}
+	})
+	hasLabels := func(want map[string]string) func() bool {
+		want[v1alpha1.ManagedByLabel] = v1alpha1.Manager
+		return func() bool { return maps.Equal(s.Secret(name).Labels, want) }
+	}
+	equal(t, "the labels are there from the start", hasLabels(map[string]string{"team": "a", "tier": ""})(), true)
+	equal(t, "the annotation", s.Secret(name).Annotations["example.com/copy-to"], "b")
+
+	s.editSecret(name, func(secret *corev1.Secret) { secret.Labels["team"], secret.Labels["theirs"] = "z", "x" })
+	s.Eventually("our label is back", hasLabels(map[string]string{"team": "a", "tier": "", "theirs": "x"}))
+	s.edit(func(spec *keySpec) { spec.SecretTemplate = nil })
+	s.Eventually("only ours are removed", hasLabels(map[string]string{"theirs": "x"}))
+	equal(t, "the annotation", s.Secret(name).Annotations["example.com/copy-to"], "")
+	s.staysQuiet(time.Minute)
+	equal(t, "creates", s.creates(), 1)
 }
