@@ -61,7 +61,7 @@ func IndexKeys(ctx context.Context, indexer client.FieldIndexer) error {
 // such a namespace reads as empty.
 func (c *Client) serves(namespace string) bool {
 	_, found := slices.BinarySearch(c.Served, namespace)
-	return found || len(c.Served) == 0
+	return found || len(c.Served) == 0 || namespace == ""
 }
 
 // get returns nil for an object that does not exist.
