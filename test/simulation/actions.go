@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/test/fake/codersim"
 	"coder-key-operator/test/fake/memkube"
 )
 
@@ -24,28 +23,40 @@ type action struct {
 }
 
 type (
-	keySpec = v1alpha1.CoderAIGatewayKeySpec
-	key     = v1alpha1.CoderAIGatewayKey
-	plane   = v1alpha1.CoderControlPlane
+	keySpec   = v1alpha1.CoderAIGatewayKeySpec
+	keyStatus = v1alpha1.CoderAIGatewayKeyStatus
+	key       = v1alpha1.CoderAIGatewayKey
+	plane     = v1alpha1.CoderControlPlane
 )
 
-var actions = slices.Concat(ordinaryUse, secretEdits, incidents, weather, lastingTroubles())
+// actions are those that random histories draw from.
+var actions = slices.Concat(ordinaryUse, secretEdits, incidents, connections, teams, weather, lastingTroubles())
 
-var actionsByName = byName(actions, func(a *action) string { return a.name })
+var actionsByName = byName(slices.Concat(actions, directions), func(a *action) string { return a.name })
 
 func actionNamed(name string) *action { return mustFind(actionsByName, name) }
 
 var ordinaryUse = []*action{
 	{"wait", Use, false, func(*world, string) {}},
 	{"create", Use, false, func(w *world, name string) { w.createKey(name, name) }},
-	{"trigger", Use, true, func(w *world, name string) { w.setTrigger(name, strconv.Itoa(w.step)) }},
+	{"trigger", Use, true, func(w *world, name string) { w.setTrigger(name, w.freshName("t")) }},
 	{"delete", Use, true, func(w *world, name string) { w.remove(memkube.Keys, name) }},
-	{"rotate daily", Use, false, editSpec(func(s *keySpec) { s.Rotation.IntervalSeconds = new(int64(day / time.Second)) })},
+	{"add five consumers", Use, false, func(w *world, name string) {
+		for i := range 5 {
+			w.addConsumer(name+"-extra"+strconv.Itoa(i), name)
+		}
+	}},
+	{"rotate daily", Use, false, editSpec(func(s *keySpec) { s.Rotation.IntervalSeconds = new(int64(86400)) })},
+	{"wait for no consumer", Use, false, editSpec(func(s *keySpec) { s.Rotation.ConsumerWaitSeconds = new(int64(0)) })},
 	{"restart no consumers", Use, false, editSpec(func(s *keySpec) { s.RestartConsumers = new(false) })},
 	{"retain", Use, false, editSpec(func(s *keySpec) { s.DeletionPolicy = v1alpha1.DeletionPolicyRetain })},
 	{"suspend or resume", People, false, editSpec(func(s *keySpec) { s.Suspend = !s.Suspend })},
-	{"set a bad window", People, false, editSpec(func(s *keySpec) { s.Rotation.Window = &v1alpha1.CoderAIGatewayKeyRotationWindow{Schedule: "often"} })},
-	{"revert the spec", People, false, editSpec(func(s *keySpec) { *s = keySpec{ControlPlaneRef: s.ControlPlaneRef, SecretName: s.SecretName} })},
+	{"set a bad window", People, false, editSpec(func(s *keySpec) {
+		s.Rotation.Window = &v1alpha1.CoderAIGatewayKeyRotationWindow{Schedule: "often"}
+	})},
+	{"revert the spec", People, false, editSpec(func(s *keySpec) {
+		*s = keySpec{ControlPlaneRef: s.ControlPlaneRef, SecretName: s.SecretName}
+	})},
 	{"trigger A, B, A", Missed, false, func(w *world, name string) {
 		for _, trigger := range []string{"A", "B", "A"} {
 			w.setTrigger(name, trigger)
@@ -53,7 +64,7 @@ var ordinaryUse = []*action{
 	}},
 	{"trigger every 20 s", People, false, func(w *world, name string) {
 		for i := range 13 {
-			w.after(time.Duration(i)*20*time.Second, func() { w.setTrigger(name, strconv.Itoa(w.step)) })
+			w.after(time.Duration(i)*20*time.Second, func() { w.setTrigger(name, w.freshName("t")) })
 		}
 	}},
 	{"delete and re-create", Missed, false, func(w *world, name string) {
@@ -63,16 +74,24 @@ var ordinaryUse = []*action{
 		}
 	}},
 	{"another controller adds a finalizer", TwoActors, true, (*world).holdBriefly},
-	{"a second object wants the Secret", TwoActors, false, func(w *world, name string) { w.createKey(beside(name, "rival"), name) }},
+	{"a second object wants the Secret", TwoActors, false, func(w *world, name string) {
+		w.createKey(beside(name, "rival"), name)
+	}},
 	{"an object wants the token's Secret", TwoActors, false, func(w *world, name string) {
-		w.createKey(beside(name, "rival"), controlPlaneName+v1alpha1.TokenSecretSuffix)
+		if secret := w.tokenSecretName(name); secret != "" {
+			w.createKey(beside(secret, "rival"), secret)
+		}
 	}},
 }
 
 var secretEdits = []*action{
-	{"edit the Secret", People, true, editSecret(func(s *corev1.Secret) { s.Data = map[string][]byte{v1alpha1.KeyData: []byte("edited")} })},
+	{"edit the Secret", People, true, editSecret(func(s *corev1.Secret) {
+		s.Data = map[string][]byte{v1alpha1.KeyData: []byte("edited")}
+	})},
 	{"delete the Secret", People, true, func(w *world, name string) { w.remove(memkube.Secrets, name) }},
-	{"strip the Secret's labels and annotations", People, false, editSecret(func(s *corev1.Secret) { s.Labels, s.Annotations = nil, nil })},
+	{"strip the Secret's labels and annotations", People, false, editSecret(func(s *corev1.Secret) {
+		s.Labels, s.Annotations = nil, nil
+	})},
 	{"strip the Secret's owner", People, false, editSecret(func(s *corev1.Secret) { s.OwnerReferences = nil })},
 	{"make the Secret immutable", Refuses, false, editSecret(func(s *corev1.Secret) { s.Immutable = new(true) })},
 	{"edit the Secret and undo that", Missed, false, func(w *world, name string) {
@@ -80,15 +99,11 @@ var secretEdits = []*action{
 		edit(w, before, func(s *corev1.Secret) { s.Data = nil })
 		edit(w, w.secret(name), func(s *corev1.Secret) { s.Data = maps.Clone(before.Data) })
 	}},
-	{"roll the Secret back", People, true, func(w *world, name string) {
-		if old := w.formerSecrets[name]; old != nil {
-			edit(w, w.secret(name), func(s *corev1.Secret) { s.Data, s.Annotations = maps.Clone(old.Data), maps.Clone(old.Annotations) })
-		}
-	}},
+	{"roll the Secret back", People, true, (*world).rollSecretBack},
 	{"replace the Secret with a hand-made one", People, true, func(w *world, name string) {
 		w.remove(memkube.Secrets, name)
-		handMade := w.coders[0].AddKey("hand-made-" + strconv.Itoa(w.step))
-		w.create(&corev1.Secret{ObjectMeta: objectMeta(name), Data: map[string][]byte{v1alpha1.KeyData: []byte(handMade.Secret)}})
+		data := map[string][]byte{v1alpha1.KeyData: []byte(w.coders[0].AddKey(w.freshName("hand-made-")).Secret)}
+		w.create(&corev1.Secret{ObjectMeta: objectMeta(name), Data: data})
 	}},
 	{"hand the Secret over", Use, false, func(w *world, name string) {
 		if object := w.key(name); object != nil {
@@ -97,26 +112,41 @@ var secretEdits = []*action{
 			})
 		}
 	}},
+	{"adopt", Use, false, func(w *world, name string) { w.offerSecret(name, false) }},
+	{"adopt and retire the old key", Use, false, func(w *world, name string) { w.offerSecret(name, true) }},
 }
 
 var incidents = []*action{
 	{"delete the key in Coder", People, true, func(w *world, name string) {
 		if held := w.heldBy(name); held != nil && held.alive {
-			held.killedAt = w.step
+			held.killedAt, held.killed = w.step, w.now
 			held.coder.DeleteKey(held.ID)
 		}
 	}},
 	{"make keys with names like ours", People, false, (*world).addLookAlikes},
 	{"revoke", People, true, func(w *world, name string) {
-		edit(w, w.key(name), func(k *key) { k.Spec.Rotation.RevokeBelowSerial = k.Status.NextSerial })
+		edit(w, w.key(name), func(k *key) {
+			k.Spec.Rotation.RevokeBelowSerial = min(max(k.Status.NextSerial, 0), maxRevokeBelowSerial)
+		})
 	}},
+	{"revoke a thousand serials ahead", People, false, editSpec(func(s *keySpec) {
+		s.Rotation.RevokeBelowSerial = min(s.Rotation.RevokeBelowSerial+1000, maxRevokeBelowSerial)
+	})},
+	{"revoke below the highest serial", People, false, editSpec(func(s *keySpec) {
+		s.Rotation.RevokeBelowSerial = maxRevokeBelowSerial
+	})},
 	{"lose the status", People, false, func(w *world, name string) {
-		w.setStatus(name, func(*objectFacts) (none v1alpha1.CoderAIGatewayKeyStatus) { return none })
+		w.setStatus(name, func(_ *objectFacts, s *keyStatus) { *s = keyStatus{} })
 	}},
 	{"roll the status back", People, false, func(w *world, name string) {
-		w.setStatus(name, func(o *objectFacts) v1alpha1.CoderAIGatewayKeyStatus { return o.formerStatus })
+		w.setStatus(name, func(o *objectFacts, s *keyStatus) { *s = o.formerStatus })
 	}},
-	{"restore a backup, with new UIDs", People, false, func(w *world, _ string) { w.restore() }},
+	{"put an absurd serial in the status", People, false, (*world).spoilSerial},
+	{"restore a backup with new UIDs", People, false, func(w *world, _ string) { w.restoreElsewhere() }},
+	{"restore etcd", Stale, false, func(w *world, _ string) { w.rollBack() }},
+}
+
+var connections = []*action{
 	{"turn allowKeys off or on", People, false, func(w *world, name string) {
 		edit(w, w.controlPlane(name), func(c *plane) { c.Spec.AIGateway.AllowKeys = !c.Spec.AIGateway.AllowKeys })
 	}},
@@ -124,7 +154,9 @@ var incidents = []*action{
 		w.remove(memkube.ControlPlanes, beside(name, controlPlaneName))
 	}},
 	{"connect", Use, false, (*world).connect},
-	{"connect to another Coder", People, false, func(w *world, name string) { w.supply(name, w.coders[1]) }},
+	{"connect to another Coder", People, false, func(w *world, name string) { w.connectTo(name, w.coders[1]) }},
+	{"copy Coder", Use, false, func(w *world, _ string) { w.copyCoder() }},
+	{"connect to the copy", People, false, (*world).connectToCopy},
 	{"put the previous connection Secret back", People, false, func(w *world, name string) {
 		if former := w.formerConnections[w.connectionName(name)]; former != nil {
 			w.setConnection(name, former)
@@ -144,45 +176,11 @@ var incidents = []*action{
 	{"delete the namespace", Refuses, false, (*world).deleteNamespace},
 }
 
-var weather = []*action{
-	{"restart the operator", Crash, false, func(w *world, _ string) { w.stopOperator(time.Second) }},
-	{"stop the operator for an hour", Crash, false, func(w *world, _ string) { w.stopOperator(time.Hour) }},
-	{"run two leaders for 10 minutes", TwoActors, false, func(w *world, _ string) {
-		w.startProcess(0)
-		second := w.processes[len(w.processes)-1]
-		w.after(10*time.Minute, func() {
-			w.kill(second)
-			w.elect(time.Second, 0)
-		})
-	}},
-	{"every cache stops for an hour", Stale, false, func(w *world, _ string) {
-		for _, p := range w.processes {
-			for kind := range memkube.Workloads {
-				w.freeze(p, kind, time.Hour)
-			}
-		}
-	}},
-	{"Coder is down for 4 minutes", Misbehaves, false, lapse(4*time.Minute, (*codersim.Server).SetDown, true)},
-	{"Coder is down for 3 days", Clock, false, lapse(3*day, (*codersim.Server).SetDown, true)},
-	{"Coder's licence lapses for 10 minutes", Misbehaves, false, lapse(10*time.Minute, (*codersim.Server).SetLicensed, false)},
-	{"Coder's key routes vanish for 10 minutes", Misbehaves, false, lapse(10*time.Minute, (*codersim.Server).SetKeyRoutes, false)},
-	{"Coder's clock gains an hour", Clock, false, func(w *world, _ string) { w.coders[0].skew += time.Hour }},
-	{"the clock jumps 3 minutes", Clock, true, func(w *world, _ string) { w.now = w.now.Add(3 * time.Minute) }},
-	{"the token falls due", Clock, false, func(w *world, _ string) { w.now = w.now.Add(codersim.DefaultTokenLifetime / 3) }},
-	{"run to a second before the next deadline", Clock, false, runToDeadline(-time.Second)},
-	{"run to the next deadline", Clock, false, runToDeadline(0)},
-	{"run to a second after the next deadline", Clock, false, runToDeadline(time.Second)},
-}
-
-// lastingTroubles last long enough to reach the stall that ten failures cause.
-func lastingTroubles() (all []*action) {
-	for _, trouble := range troubles {
-		all = append(all, &action{"for 3 hours, " + trouble.name, trouble.class, false, func(w *world, _ string) {
-			w.troubles[trouble.name] = true
-			w.after(3*time.Hour, func() { delete(w.troubles, trouble.name) })
-		}})
-	}
-	return all
+var teams = []*action{
+	{"share", Teams, false, (*world).share},
+	{"stop sharing", Teams, false, (*world).stopSharing},
+	{"connect locally", Teams, false, (*world).connectLocally},
+	{"delete the source", Teams, false, func(w *world, _ string) { w.remove(memkube.ControlPlanes, source) }},
 }
 
 func editSpec(change func(*keySpec)) func(*world, string) {
@@ -191,24 +189,4 @@ func editSpec(change func(*keySpec)) func(*world, string) {
 
 func editSecret(change func(*corev1.Secret)) func(*world, string) {
 	return func(w *world, name string) { edit(w, w.secret(name), change) }
-}
-
-func lapse(length time.Duration, set func(*codersim.Server, bool), during bool) func(*world, string) {
-	return func(w *world, _ string) {
-		set(w.coders[0].Server, during)
-		w.after(length, func() { set(w.coders[0].Server, !during) })
-	}
-}
-
-func runToDeadline(offset time.Duration) func(*world, string) {
-	return func(w *world, name string) {
-		for _, p := range w.processes {
-			for _, s := range p.slots {
-				if s.Name == named(name) && s.distant && !s.alarm.IsZero() && s.alarm.Sub(w.now) <= 2*day {
-					w.runUntil(s.alarm.Add(offset))
-					return
-				}
-			}
-		}
-	}
 }

@@ -18,6 +18,8 @@ type call struct {
 	coder *deployment
 	// method and route are those of a request to Coder. The route holds no ID.
 	method, route string
+	// space is the namespace of the object that it is made for.
+	space string
 }
 
 const (
@@ -29,7 +31,7 @@ func (c call) String() string {
 	if c.coder != nil {
 		return c.method + " " + c.coder.host + c.route
 	}
-	return fmt.Sprint(c.Verb, " ", c.Kind, " ", c.Name.Name)
+	return fmt.Sprint(c.Verb, " ", c.Kind, " ", nameIn(c.Name.Namespace, c.Name.Name))
 }
 
 func (c call) mutates() bool {
@@ -41,6 +43,8 @@ func (c call) mutates() bool {
 
 func (c call) isKeys(method string) bool { return c.method == method && c.route == keysRoute }
 
+func (c call) rolls() bool { return c.coder == nil && c.Kind == memkube.Workloads && c.mutates() }
+
 func (c call) writesSecret() bool {
 	return c.coder == nil && c.Kind == memkube.Secrets && c.Verb != memkube.Read
 }
@@ -48,6 +52,7 @@ func (c call) writesSecret() bool {
 // intercept is where a task gives way to others, and where faults strike.
 func (w *world) intercept(c call, apply func() error) error {
 	t := w.actor
+	c.space = t.slot.Name.Namespace
 	t.pause()
 	// A write may land after its task has ended, and is still that task's.
 	applyAsTask := func() error {
@@ -103,7 +108,8 @@ type network struct{ w *world }
 func (n network) RoundTrip(request *http.Request) (response *http.Response, err error) {
 	w := n.w
 	c := call{method: request.Method, route: strings.TrimPrefix(request.URL.Path, "/api/v2")}
-	c.coder = w.coders[slices.IndexFunc(w.coders[:], func(d *deployment) bool { return d.host == request.URL.Host })]
+	isAsked := func(d *deployment) bool { return d.host == request.URL.Host }
+	c.coder = w.coders[slices.IndexFunc(w.coders, isAsked)]
 	var id string
 	if dir, last := path.Split(c.route); dir == keysRoute+"/" || (dir == tokensRoute+"/" && last != "tokens") {
 		c.route, id = path.Clean(dir), last

@@ -11,99 +11,290 @@ import (
 const (
 	anywhere   = -1
 	firstCalls = 20
+	// interleavings is how many seeds a history is run with, at least.
+	interleavings = 10
 )
 
-const pausePastSettling = "leader pauses past the settle window"
+const (
+	pausePastSettling = "leader pauses past the settle window"
+	slowAnswer        = "the answer takes 10 s, and the Secret is rolled back meanwhile"
+	wrongID           = "Coder answers with another key's ID"
+	// atOnce is the time that a revocation may take.
+	atOnce = time.Second - time.Millisecond
+)
+
+func do(action string, wait time.Duration, faults ...Strike) Episode {
+	return Episode{Action: action, Wait: wait, Faults: faults}
+}
+
+// they is an episode in the other team's namespace.
+func they(action string, wait time.Duration) Episode {
+	return Episode{Action: action, Object: theirs, Wait: wait}
+}
 
 var (
-	inUse   = Episode{Action: "create", Wait: 20 * time.Second}
-	rotated = Episode{Action: "trigger", Wait: 7 * time.Minute}
+	inUse    = do("create", 20*time.Second)
+	rotated  = do("trigger", 7*time.Minute)
+	finished = do("trigger", 70*time.Minute)
+	killedBy = do("delete the key in Coder", time.Minute)
+	shared   = do("share", time.Second)
+	webhook  = do("for 3 hours, a webhook on workloads hangs", 0)
 )
 
 // corners are where one safeguard alone keeps a promise. Random histories seldom get there.
 var corners = map[string][]Episode{
 	"a paused leader rolls a workload after the next rotation": {
-		issued, {Action: "trigger", Wait: time.Minute, Faults: []Strike{{anywhere, pausePastSettling}}}, rotated,
+		issued, do("trigger", time.Minute, Strike{anywhere, pausePastSettling}), rotated,
 	},
 	"a paused leader writes a key that has been swept": {
-		issued, {Action: "trigger", Wait: time.Second, Faults: []Strike{{anywhere, pausePastSettling}}}, {Action: "suspend or resume", Wait: 7 * time.Minute},
+		issued, do("trigger", time.Second, Strike{anywhere, pausePastSettling}), do("suspend or resume", 7*time.Minute),
 	},
 	"a paused leader sweeps tokens during the next renewal": {
-		{Action: "the token falls due", Wait: pastSettling - 5*time.Second, Faults: []Strike{{anywhere, pausePastSettling}}},
-		{Action: "connect", Wait: time.Minute, Faults: []Strike{{anywhere, "Coder hangs"}}},
+		do("the token falls due", pastSettling-5*time.Second, Strike{anywhere, pausePastSettling}),
+		do("connect", time.Minute, Strike{anywhere, "Coder hangs"}),
 	},
 	"the Secret is rolled back behind a stale cache": {
-		inUse, rotated, {Action: "every cache stops for an hour"}, {Action: "roll the Secret back", Wait: 70 * time.Minute},
+		inUse, rotated, do("every cache stops for an hour", 0), do("roll the Secret back", 70*time.Minute),
 	},
-	"a trigger follows a deletion in Coder before any list": {inUse, {Action: "delete the key in Coder"}, rotated},
-	"a key is deleted in Coder while all is quiet":          {inUse, {Action: "delete the key in Coder", Wait: time.Minute}},
+	"a trigger follows a deletion in Coder before any list": {inUse, do("delete the key in Coder", 0), rotated},
+	"a key is deleted in Coder while all is quiet":          {inUse, killedBy},
 	"an outage freezes the heartbeat of a replaced key": {
-		inUse, {Action: "restart no consumers"}, {Action: "trigger", Wait: 70 * time.Minute}, {Action: "Coder is down for 4 minutes", Wait: 7 * time.Minute},
+		inUse, do("restart no consumers", 0), finished, do("Coder is down for 4 minutes", 7*time.Minute),
 	},
 	"a proxy answers the delete of a stolen key": {
-		inUse, {Action: "revoke", Wait: time.Minute, Faults: []Strike{{anywhere, "a proxy answers 404"}}},
+		inUse, do("revoke", time.Minute, Strike{anywhere, "a proxy answers 404"}),
 	},
-	"the control plane moves to another Coder": {inUse, {Action: "connect to another Coder", Wait: time.Minute}},
+	"the control plane moves to another Coder": {inUse, do("connect to another Coder", time.Minute)},
 	"a move to another Coder is undone": {
-		inUse, {Action: "the token falls due", Wait: time.Minute}, {Action: "connect to another Coder", Wait: time.Minute},
-		{Action: "put the previous connection Secret back", Wait: time.Minute, Faults: []Strike{{anywhere, "Coder applies, and the answer is lost"}}},
+		inUse, do("the token falls due", time.Minute), do("connect to another Coder", time.Minute),
+		do("put the previous connection Secret back", time.Minute,
+			Strike{anywhere, "Coder applies, and the answer is lost"}),
 	},
-	"an object is suspended before a trigger":   {issued, {Action: "suspend or resume"}, rotated},
-	"an object loses its status and is deleted": {inUse, {Action: "lose the status", Wait: time.Minute}, {Action: "delete", Wait: time.Minute}},
-	"hand-made keys have names like ours":       {issued, {Action: "make keys with names like ours", Wait: 7 * time.Minute}},
-	"keys are forbidden before a trigger":       {issued, {Action: "turn allowKeys off or on", Wait: time.Second}, rotated},
-	"an object is deleted under Retain":         {issued, {Action: "retain"}, {Action: "delete", Wait: time.Minute}},
-	"an object outlasts its control plane":      {issued, {Action: "delete the control plane", Wait: 7 * time.Minute}, {Action: "delete"}},
+	"an object is suspended before a trigger":   {issued, do("suspend or resume", 0), rotated},
+	"an object loses its status and is deleted": {inUse, do("lose the status", time.Minute), do("delete", time.Minute)},
+	"hand-made keys have names like ours":       {issued, do("make keys with names like ours", 7*time.Minute)},
+	"keys are forbidden before a trigger":       {issued, do("turn allowKeys off or on", time.Second), rotated},
+	"an object is deleted under Retain":         {issued, do("retain", 0), do("delete", time.Minute)},
+	"an object outlasts its control plane": {
+		issued, do("delete the control plane", 7*time.Minute), do("delete", atOnce), do("expect no revoked key", 0),
+	},
+	"an object outlasts its token": {
+		issued, do("delete the control plane", time.Minute), do("delete the token Secret", time.Minute), do("delete", 0),
+	},
 	"a replaced key is put back, and the object is deleted under Retain": {
-		issued, {Action: "retain", Wait: time.Second}, {Action: "trigger"},
-		{Action: "roll the Secret back", Wait: time.Second, Faults: []Strike{{1, "delete"}}},
+		issued, do("retain", time.Second), do("trigger", 0), do("roll the Secret back", time.Second, Strike{1, "delete"}),
 	},
 	"a create lands after its object has gone": {
-		{Action: "create", Wait: 20 * time.Second, Faults: []Strike{{0, "Coder applies after the settle window"}}}, {Action: "delete"},
+		do("create", 20*time.Second, Strike{0, "Coder applies after the settle window"}), do("delete", 0),
+	},
+	"a revocation fails": {inUse, do("for 3 hours, every delete fails", 0), do("revoke", time.Minute)},
+	"objects wait behind the rate limit": {
+		do("connect to another Coder", time.Second), do("create 30 objects", 10*time.Second),
+		do("expect conditions on every object", 0),
+	},
+}
+
+var slowRolls = map[string][]Episode{
+	"the replaced key is put back during a slow call, as it falls due": {
+		inUse, do("restart no consumers", 0), do("wait for no consumer", 0), rotated,
+		do("wait until the replaced key is due", time.Minute, Strike{anywhere, slowAnswer}),
+	},
+	"the replaced key is put back during a roll that hangs": {
+		inUse, do("add five consumers", time.Second), do("wait for no consumer", 0), webhook, rotated,
+		do("stop the operator for an hour", time.Hour+30*time.Second), do("roll the Secret back", 7*time.Minute),
+	},
+	"a key is revoked during a roll that hangs": {
+		inUse, do("add five consumers", time.Second), webhook, do("trigger", 2*time.Second),
+		do("revoke", atOnce), do("expect no revoked key", 0),
+	},
+	"the roll that follows a revocation hangs": {
+		inUse, do("add five consumers", time.Second), webhook, do("revoke", atOnce), do("expect no revoked key", 0),
+	},
+	"the first roll fails, and the operator is away past the deadline": {
+		inUse, webhook, do("trigger", time.Minute), do("stop the operator for 26 hours", 0),
+	},
+	"the operator is away past the deadline, and then its roll is slow to fail": {
+		inUse, webhook, do("trigger", time.Minute), do("stop the operator for 26 hours", 25*time.Hour), webhook,
+	},
+	"an object is resumed after the deadline": {
+		inUse, do("restart no consumers", 0), rotated, do("suspend or resume", 26*time.Hour), do("suspend or resume", 0),
+	},
+	"a rollout is stuck": {inUse, do("for 3 hours, "+podsCannotStart, 0), finished},
+}
+
+var laggingLists = map[string][]Episode{
+	"an object is deleted before the list shows its key": {
+		do("the key list lags by 3 s", 0), issued, do("delete", time.Minute),
+	},
+	"an object is deleted before a list far behind shows its key": {
+		do("the key list lags by 2 minutes", 0), do("create", 90*time.Second), do("delete", time.Minute),
+	},
+	"a key is revoked before the list shows it": {
+		do("the key list lags by 3 s", 0), issued, do("revoke", 20*time.Second), do("expect no revoked key", 0),
+	},
+	"a key is replaced before the list shows it": {do("the key list lags by 3 s", 0), issued, rotated},
+	"the list is far behind a new key": {
+		do("the key list lags by 2 minutes", 0), do("create", 3*time.Minute), do("expect a working key", 0),
+	},
+}
+
+var killSwitches = map[string][]Episode{
+	"the manifest is applied again": {inUse, rotated, killedBy, do("revert the spec", time.Minute)},
+	"the object is suspended and resumed": {
+		inUse, rotated, killedBy, do("suspend or resume", time.Minute), do("suspend or resume", time.Minute),
+	},
+	"the key is revoked too":  {inUse, killedBy, do("revoke", time.Minute)},
+	"a trigger lifts it":      {inUse, killedBy, rotated, do("expect a working key", 0)},
+	"a new interval lifts it": {inUse, killedBy, do("rotate daily", time.Minute), do("expect a working key", 0)},
+}
+
+var absurdValues = map[string][]Episode{
+	"a revocation follows one below the highest serial": {
+		inUse, do("revoke below the highest serial", time.Minute), do("expect no revoked key", 0),
+		do("revoke", time.Minute), do("expect no revoked key", 0), do("expect a working key", 0),
+	},
+	"a revocation follows an absurd status": {
+		inUse, do("put an absurd serial in the status", time.Minute), do("revoke", time.Minute),
+		do("expect no revoked key", 0), do("expect a working key", 0),
+	},
+}
+
+var restores = map[string][]Episode{
+	"etcd goes back to before a finished rotation": {inUse, finished, do("restore etcd", 26*time.Hour)},
+	"a trigger mends a cluster that has gone back": {
+		inUse, finished, do("restore etcd", time.Minute), rotated, do("expect a working key", 0),
+	},
+	"etcd goes back to before a rotation in its grace period": {inUse, rotated, do("restore etcd", 0)},
+	"etcd goes back to before the token's renewal": {
+		inUse, do("the token falls due", time.Minute), do("restore etcd", time.Minute),
+	},
+	"the control plane moves to a copy of Coder": {
+		inUse, do("copy Coder", 0), rotated, do("connect to the copy", time.Minute),
+	},
+	"a move to a copy of Coder is accepted": {
+		inUse, do("copy Coder", 0), rotated, do("connect to the copy", time.Minute), finished, do("connect", 0),
+	},
+	"an object is deleted while the control plane is at a copy of Coder": {
+		inUse, do("copy Coder", 0), rotated, do("connect to the copy", time.Minute), do("delete", 7*time.Minute),
+	},
+}
+
+var handovers = map[string][]Episode{
+	"a hand-made key is left alone": {
+		do("replace the Secret with a hand-made one", 0), inUse, do("adopt", 26*time.Hour), do("expect a working key", 0),
+	},
+	"a hand-made key is retired": {
+		do("replace the Secret with a hand-made one", 0), inUse, do("adopt and retire the old key", 2*time.Hour),
+		do("expect no handed-over key", 0),
+	},
+	"a hand-made key stays in use": {
+		do("replace the Secret with a hand-made one", 0), inUse, do("restart no consumers", 0),
+		do("adopt and retire the old key", 26*time.Hour),
+	},
+	"a restored object retires the keys of its former self": {
+		inUse, rotated, do("restore a backup with new UIDs", time.Minute),
+		do("adopt and retire the old key", 2*time.Hour), do("expect no handed-over key", 0),
+	},
+}
+
+var twoTeams = map[string][]Episode{
+	"both teams share a source":            {shared, they("share", 0), they("create", 0), inUse, they("retain", 0), they("delete", 0)},
+	"a namespace is converted and back":    {inUse, shared, do("connect locally", time.Minute), do("expect a working key", 0)},
+	"a trigger follows the end of sharing": {shared, inUse, do("stop sharing", time.Second), rotated},
+	"a revocation follows the end of sharing": {
+		shared, inUse, do("stop sharing", time.Minute), do("revoke", atOnce), do("expect no revoked key", 0),
+	},
+	"a key is revoked while the other team's creates hang": {
+		shared, they("share", 0), inUse, do("for 3 hours, the other team's creates hang", 0),
+		they("create 30 objects", 2*time.Second), do("revoke", atOnce),
+		do("expect no revoked key beside the other team", 0), they("delete the namespace", 0),
+	},
+	"a key is revoked while the other Coder hangs": {
+		they("connect to another Coder", 0), inUse, do("for 3 hours, the other Coder hangs", 0),
+		they("create 30 objects", 2*time.Second), do("revoke", atOnce),
+		do("expect no revoked key beside the other team", 0), they("delete the namespace", 0),
 	},
 }
 
 // regressions once broke a promise.
 var regressions = map[string][]Episode{
 	"a key that was given its predecessor's ID is not reported as deleted with it": {
-		{Action: "create"}, {Action: "connect to another Coder"}, {Action: "rotate daily", Wait: 20 * time.Second},
-		{Action: "revoke", Wait: 20 * time.Second, Faults: []Strike{{0, "Coder answers with another key's ID"}, {anywhere, "delete"}}},
+		do("create", 0), do("connect to another Coder", 0), do("rotate daily", 20*time.Second),
+		do("revoke", 20*time.Second, Strike{0, wrongID}, Strike{anywhere, "delete"}),
 	},
 	"a retry that falls due inside a restarted settle window does not ask for list after list": {
-		issued, {Action: "for 3 hours, every create's answer is lost"}, rotated, {Action: "roll the status back", Wait: time.Second},
+		issued, do("for 3 hours, every create's answer is lost", 0), rotated, do("roll the status back", time.Second),
 	},
 	"a wrong ID that a rolled-back status retires is not reported as deleted": {
-		issued, {Action: "trigger", Faults: []Strike{{0, "Coder answers with another key's ID"}}}, {Action: "trigger"},
-		{Action: "roll the status back", Wait: 20 * time.Second},
+		issued, do("trigger", 0, Strike{0, wrongID}), do("trigger", 0), do("roll the status back", 20*time.Second),
 	},
 	"two leaders with different lists do not fight over status at full speed": {
-		issued, {Action: "delete the Secret", Wait: 7 * time.Minute, Faults: []Strike{{7, "leader pauses for 20 s"}}},
+		issued, do("delete the Secret", 7*time.Minute, Strike{7, "leader pauses for 20 s"}),
 	},
 	"a wrong ID in the answer to a create does not make the Secret's key an orphan": {
-		{Action: "create", Wait: 7 * time.Minute, Faults: []Strike{{0, "Coder answers with another key's ID"}}}, {Action: "trigger"},
+		do("create", 7*time.Minute, Strike{0, wrongID}), do("trigger", 0),
 	},
 	"a wrong ID in the answer to a create, and then a lost Secret, do not look like a deletion in Coder": {
-		{Action: "create", Wait: time.Minute, Faults: []Strike{{0, "Coder answers with another key's ID"}, {anywhere, "replace the Secret with a hand-made one"}}},
+		do("create", time.Minute, Strike{0, wrongID}, Strike{anywhere, "replace the Secret with a hand-made one"}),
 	},
 	"a cache that is behind a live read does not ask for list after list": {
-		{Action: "create", Wait: 20 * time.Second},
-		{Action: "trigger", Wait: time.Second, Faults: []Strike{{1, "Coder answers 409"}, {4, "crash, and restart on an old view"}}},
-		{Action: "retain"},
+		inUse, do("trigger", time.Second, Strike{1, "Coder answers 409"}, Strike{4, "crash, and restart on an old view"}),
+		do("retain", 0),
 	},
+}
+
+var directed = map[string]map[string][]Episode{
+	"corner": corners, "slow roll": slowRolls, "lagging list": laggingLists, "kill switch": killSwitches,
+	"absurd value": absurdValues, "restore": restores, "handover": handovers, "teams": twoTeams,
+	"regression": regressions,
 }
 
 // Each history runs under many interleavings, since a change to the operator reorders its calls.
 func TestDirectedHistories(t *testing.T) {
-	for _, table := range []map[string][]Episode{corners, regressions} {
-		for _, name := range slices.Sorted(maps.Keys(table)) {
-			t.Run(name, func(t *testing.T) { search(t, slices.Values(variants(table[name]))) })
+	for _, group := range slices.Sorted(maps.Keys(directed)) {
+		for _, name := range slices.Sorted(maps.Keys(directed[group])) {
+			t.Run(group+"/"+name, func(t *testing.T) { search(t, slices.Values(variants(directed[group][name]))) })
 		}
 	}
 }
 
+func TestEveryOrderOfDeletionLeavesNothing(t *testing.T) {
+	deletions := []Episode{
+		do("delete", 0), do("delete the control plane", 0), do("delete the source", 0), do("delete the namespace", 0),
+		{Action: "delete the connection Secret", Object: source},
+	}
+	search(t, func(yield func(History) bool) {
+		for i, order := range orders(deletions) {
+			for _, wait := range []time.Duration{0, time.Minute} {
+				episodes := []Episode{shared, inUse, do("trigger", time.Second)}
+				for _, deletion := range order {
+					deletion.Wait = wait
+					episodes = append(episodes, deletion)
+				}
+				episodes = append(episodes, do("wait", 7*time.Minute), do("expect nothing left", 0))
+				if !yield(History{Seed: uint64(i + 1), Episodes: episodes}) {
+					return
+				}
+			}
+		}
+	})
+}
+
+func orders(episodes []Episode) (all [][]Episode) {
+	if len(episodes) == 0 {
+		return [][]Episode{nil}
+	}
+	for i, last := range episodes {
+		for _, order := range orders(slices.Delete(slices.Clone(episodes), i, i+1)) {
+			all = append(all, append(order, last))
+		}
+	}
+	return all
+}
+
 func variants(episodes []Episode) (histories []History) {
 	placed := place(episodes)
-	for i := range max(len(placed), 30) {
+	for i := range max(len(placed), interleavings) {
 		histories = append(histories, History{Seed: uint64(i + 1), Episodes: placed[i%len(placed)]})
 	}
 	return histories

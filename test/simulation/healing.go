@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -19,7 +20,10 @@ import (
 
 // settling are the waits after which the world is looked at. They add up to a grace period, the consumer wait
 // and a cleanup record's day, with room to spare.
-var settling = []time.Duration{0, 20 * time.Second, 6 * time.Minute, 65 * time.Minute, 65 * time.Minute, day, 10 * time.Minute, 2 * time.Hour, day, 2 * time.Hour, 5 * time.Hour}
+var settling = []time.Duration{
+	0, 20 * time.Second, 6 * time.Minute, 65 * time.Minute, 65 * time.Minute,
+	day, 10 * time.Minute, 2 * time.Hour, day, 2 * time.Hour, 5 * time.Hour,
+}
 
 // quietFor outlasts every retry but the hourly one. If a true deadline falls within it, the next look decides.
 const quietFor = 10 * time.Minute
@@ -51,7 +55,7 @@ func (w *world) healAndSettle() {
 // tokenLosses are how a person or an outage takes the operator's token.
 var tokenLosses = []string{
 	"delete the token in Coder", "delete the token Secret", "delete the control plane", "Coder is down for 3 days",
-	"restore a backup, with new UIDs", "delete the connection Secret",
+	"restore a backup with new UIDs", "delete the connection Secret", "restore etcd", "delete the source",
 }
 
 func (w *world) happened(names ...string) bool {
@@ -123,10 +127,18 @@ func (w *world) unrest() error {
 
 func (w *world) controlPlaneAtRest(controlPlane *plane) error {
 	token, conditions := w.workingToken(nameOf(controlPlane)), controlPlane.Status.Conditions
+	ready := meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady)
 	switch {
 	case controlPlane.DeletionTimestamp != nil:
 		return errors.New("it hangs in deletion")
-	case !meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady) || token == nil:
+	case len(conditions) == 0 || controlPlane.Status.ObservedGeneration != controlPlane.Generation:
+		return errors.New("its status is behind")
+	case controlPlane.Spec.SharedFrom != nil:
+		if ready == w.isUnshared(nameOf(controlPlane)) {
+			return fmt.Errorf("its Ready condition is %t", ready)
+		}
+		return nil
+	case !ready || token == nil:
 		return fmt.Errorf("it has no working token: %v", condition.Of(conditions))
 	case token.ExpiresAt.Before(w.now.Add(4 * day)):
 		return errors.New("the token is not renewed")
@@ -160,12 +172,13 @@ func (w *world) objectAtRest(object *key) error {
 		return errors.New("its status is behind")
 	case !w.isTruthful(object, reason, held, reachable):
 		return errors.New("its reason is not true, or is one that should end by itself")
-	case reachable == nil || status.DeploymentID != reachable.DeploymentID():
+	case reachable == nil || !reachable.isNamedBy(status):
 		return nil
 	}
 
 	works := held != nil && held.alive && status.CurrentKey != nil && held.ID == status.CurrentKey.ID
-	if ready := meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady); ready != works && (held == nil || held.coder == reachable) {
+	ready := meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady)
+	if ready != works && (held == nil || held.coder == reachable) {
 		return fmt.Errorf("its Ready condition is %t", ready)
 	}
 	for _, key := range w.keys {
@@ -179,9 +192,15 @@ func (w *world) objectAtRest(object *key) error {
 func (w *world) mayRemain(key, held *keyFacts) bool {
 	object := key.object.latest
 	current := object.Status.CurrentKey != nil && object.Status.CurrentKey.Name == key.Name
-	retiring := slices.ContainsFunc(object.Status.RetiringKeys, func(r v1alpha1.CoderAIGatewayKeyRetiring) bool { return r.Name == key.Name })
-	return key.serial >= max(object.Spec.Rotation.RevokeBelowSerial, object.Status.RevokedBelowSerial) &&
-		(current || key == held || (object.Spec.Suspend && retiring))
+	retiring := slices.ContainsFunc(object.Status.RetiringKeys, func(r v1alpha1.CoderAIGatewayKeyRetiring) bool {
+		return r.Name == key.Name
+	})
+	revokedBelow := object.Status.RevokedBelowSerial
+	if below := object.Spec.Rotation.RevokeBelowSerial; below <= key.object.issuedBelow+farAhead {
+		revokedBelow = max(revokedBelow, below)
+	}
+	return key.serial >= revokedBelow &&
+		(current || key == held || (object.Spec.Suspend && retiring) || w.isLifeline(key))
 }
 
 // isTruthful reports whether an object may rest for a reason.
@@ -190,21 +209,24 @@ func (w *world) isTruthful(object *key, reason v1alpha1.Reason, held *keyFacts, 
 	controlPlane := w.controlPlane(nameOf(object))
 	switch reason {
 	case v1alpha1.ReasonReady:
-		return w.isServed(object, held) && held.coder == reachable && controlPlane.Spec.AIGateway.AllowKeys
+		return w.isServed(object, held) && held.coder == reachable && !w.isUnshared(nameOf(object)) &&
+			controlPlane.Spec.AIGateway.AllowKeys
 	case v1alpha1.ReasonSuspended:
 		return spec.Suspend
-	case v1alpha1.ReasonKeyDeletedExternally, v1alpha1.ReasonCoderAnswerMismatch:
-		return max(status.KillSwitchGeneration, status.AnswerMismatchGeneration) == object.Generation // Checked as it was set.
+	case v1alpha1.ReasonKeyDeletedExternally:
+		return w.isRightlyStopped(object, reachable)
+	case v1alpha1.ReasonCoderAnswerMismatch:
+		return status.AnswerMismatchGeneration == object.Generation // Checked as it was set.
 	case v1alpha1.ReasonCoderDeploymentChanged:
-		return reachable == nil || reachable.DeploymentID() != status.DeploymentID
+		return reachable == nil || !reachable.isNamedBy(status)
 	case v1alpha1.ReasonControlPlaneNotReady:
-		return controlPlane == nil
+		return controlPlane == nil || w.isUnshared(nameOf(object))
 	case v1alpha1.ReasonNotAllowed:
 		return controlPlane != nil && !controlPlane.Spec.AIGateway.AllowKeys
 	case v1alpha1.ReasonSecretNotOwned:
 		return secret != nil && !metav1.IsControlledBy(secret, object)
 	case v1alpha1.ReasonSecretNameReserved:
-		return spec.SecretName == controlPlaneName+v1alpha1.TokenSecretSuffix
+		return strings.HasSuffix(spec.SecretName, "operator-token")
 	case v1alpha1.ReasonSecretWriteRejected:
 		return secret != nil && secret.Immutable != nil
 	case v1alpha1.ReasonInvalidWindow:
@@ -214,12 +236,27 @@ func (w *world) isTruthful(object *key, reason v1alpha1.Reason, held *keyFacts, 
 	}
 }
 
+// isRightlyStopped reports whether the kill switch should still be on, and names a restore as the cause if it was.
+func (w *world) isRightlyStopped(object *key, reachable *deployment) bool {
+	o, status := w.objects[object.UID], &object.Status
+	if status.KillSwitchGeneration == 0 || reachable == nil || !reachable.isNamedBy(status) {
+		return status.KillSwitchGeneration != 0
+	}
+	restored := slices.ContainsFunc(w.keys, func(key *keyFacts) bool {
+		return key.object == o && key.alive && key.coder == reachable && w.isLifeline(key)
+	})
+	return !w.isAlive(status.CurrentKey.Name) && (o.pulled == nil || w.staysPulled(o, object)) &&
+		(!restored || (status.KillSwitch != nil && status.KillSwitch.RolledBack))
+}
+
 // isServed reports whether the Secret holds a live key that meets the spec.
 func (w *world) isServed(object *key, held *keyFacts) bool {
 	rotation, status := object.Spec.Rotation, &object.Status
 	if held == nil || !held.alive {
 		return false
 	}
-	return held.object == w.objects[object.UID] && status.AppliedGeneration == object.Generation && len(status.RetiringKeys)+len(status.FormerDeployments) == 0 &&
-		(rotation.Trigger == "" || rotation.Trigger == status.LastHandledTrigger) && w.now.Before(status.CurrentKey.IssuedAt.Add(rotation.Interval()))
+	return held.object == w.objects[object.UID] && status.AppliedGeneration == object.Generation &&
+		len(status.RetiringKeys)+len(status.FormerDeployments) == 0 &&
+		(rotation.Trigger == "" || rotation.Trigger == status.LastHandledTrigger) &&
+		w.now.Before(status.CurrentKey.IssuedAt.Add(rotation.Interval()))
 }

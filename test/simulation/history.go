@@ -1,6 +1,6 @@
 // Package simulation runs the operator's real reconcilers against an in-memory Kubernetes and a simulated Coder,
 // on a virtual clock and one call at a time. The same history always gives the same run. After every step it checks
-// promises P1 to P5 against what really happened, and once the faults stop it checks P6.
+// promises P1 to P5 and P7 against what really happened, and once the faults stop it checks P6.
 package simulation
 
 import (

@@ -52,11 +52,12 @@ func faultFreeOutcome(history History) outcome {
 	for i := range faultFree.Episodes {
 		faultFree.Episodes[i].Faults = nil
 	}
-	known, _ := faultFreeOutcomes.LoadOrStore(faultFree.String(), sync.OnceValue(func() outcome { return Run(faultFree).outcome }))
+	run := sync.OnceValue(func() outcome { return Run(faultFree).outcome })
+	known, _ := faultFreeOutcomes.LoadOrStore(faultFree.String(), run)
 	return known.(func() outcome)()
 }
 
-// checkAgainstFaultFree passes over a run in which a person changed what is wanted, or a wrong answer calls for a person.
+// checkAgainstFaultFree passes over a run in which a person changed what is wanted, or has to act.
 func (w *world) checkAgainstFaultFree(history History) {
 	strikes := 0
 	for _, episode := range history.Episodes {

@@ -2,16 +2,16 @@ package simulation
 
 import (
 	"fmt"
+	"maps"
+	"math"
 	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/test/fake/codersim"
 	"coder-key-operator/test/fake/memkube"
 )
 
@@ -50,50 +50,57 @@ func (w *world) addLookAlikes(name string) {
 	}
 }
 
-// connect supplies a token, and makes a control plane with a connection of its own if there is none.
-func (w *world) connect(name string) {
-	w.supply(name, w.coders[0])
-	w.create(&plane{ObjectMeta: objectMeta(w.sourceName(name)), Spec: v1alpha1.CoderControlPlaneSpec{
-		ConnectionSecretName: connectionName, AIGateway: v1alpha1.CoderControlPlaneAIGateway{AllowKeys: true},
-	}})
+func (w *world) rollSecretBack(name string) {
+	if old := w.formerSecrets[name]; old != nil {
+		edit(w, w.secret(name), func(s *corev1.Secret) {
+			s.Data, s.Annotations = maps.Clone(old.Data), maps.Clone(old.Annotations)
+		})
+	}
 }
 
-// supply puts a fresh token in the connection Secret that serves the namespace of the given name.
-func (w *world) supply(name string, coder *deployment) {
-	if coder != w.coders[0] && w.movedAt == 0 {
-		w.movedAt = w.step
-	}
-	token := coder.AddToken("admin", "supplied-"+strconv.Itoa(len(w.tokensByValue)), codersim.DefaultTokenLifetime)
-	w.setConnection(name, map[string][]byte{
-		v1alpha1.URLData: []byte(coder.url()), v1alpha1.TokenData: []byte(token.Value),
+// offerSecret annotates a Secret for the object of the same name.
+func (w *world) offerSecret(name string, withItsKey bool) {
+	edit(w, w.secret(name), func(s *corev1.Secret) {
+		metav1.SetMetaDataAnnotation(&s.ObjectMeta, v1alpha1.AdoptByAnnotation, named(name).Name)
+		if withItsKey {
+			metav1.SetMetaDataAnnotation(&s.ObjectMeta, v1alpha1.RetireOldKeyAnnotation, "true")
+		}
 	})
 }
 
-func (w *world) connectionName(name string) string { return beside(w.sourceName(name), connectionName) }
-
-func (w *world) setConnection(name string, data map[string][]byte) {
-	secretName := w.connectionName(name)
-	if former := w.secret(secretName); former != nil {
-		w.formerConnections[secretName] = former.Data
-	}
-	w.create(&corev1.Secret{ObjectMeta: objectMeta(secretName), Data: data})
-	edit(w, w.secret(secretName), func(s *corev1.Secret) { s.Data = data })
-	edit(w, w.controlPlane(secretName), func(c *plane) {
-		metav1.SetMetaDataAnnotation(&c.ObjectMeta, "connected", strconv.Itoa(w.changes))
-	})
-}
-
-func (w *world) setStatus(name string, status func(*objectFacts) v1alpha1.CoderAIGatewayKeyStatus) {
+func (w *world) setStatus(name string, change func(*objectFacts, *keyStatus)) {
 	if object := w.key(name); object != nil {
-		facts, next := w.objects[object.UID], memkube.Clone(object)
-		facts.amnesiaAt, next.Status = w.step, status(facts)
+		o, next := w.objects[object.UID], memkube.Clone(object)
+		change(o, &next.Status)
+		w.forget(o)
 		_, _ = w.api.UpdateStatus(next)
-		for _, key := range w.keys {
-			if key.object == facts {
-				key.replaced = key.firstReplaced // Only status knew of a second grace period.
-			}
+	}
+}
+
+// forget drops the facts that only an object's status carried.
+func (w *world) forget(o *objectFacts) {
+	o.amnesiaAt, o.pulled, o.resumed, o.suspensionSeen = w.step, nil, time.Time{}, false
+	for _, key := range w.keys {
+		if key.object == o {
+			key.replaced, key.awaitsRoll = key.firstReplaced, false
 		}
 	}
+}
+
+func (w *world) spoilSerial(name string) {
+	w.setStatus(name, func(o *objectFacts, s *keyStatus) {
+		serials := []*int64{&s.NextSerial, &s.RevokedBelowSerial, &s.SweptBelowSerial}
+		if s.CurrentKey != nil {
+			serials = append(serials, &s.CurrentKey.Serial)
+		}
+		*pick(w.random, serials), o.absurd = pick(w.random, []int64{math.MaxInt64, maxRevokeBelowSerial, -1}), true
+	})
+}
+
+// freshName returns a name that no other in this run has.
+func (w *world) freshName(prefix string) string {
+	w.named[prefix]++
+	return prefix + strconv.Itoa(w.named[prefix])
 }
 
 func (w *world) stopOperator(length time.Duration) {
@@ -101,24 +108,4 @@ func (w *world) stopOperator(length time.Duration) {
 		w.kill(p)
 	}
 	w.elect(length, 0)
-}
-
-// restore turns the cluster into another one, restored from its backup: new UIDs, no status, no owner references.
-// The original lives on out of sight, and whatever it made in Coder is no longer ours.
-func (w *world) restore() {
-	if len(w.api.Terminating) > 0 || len(w.agenda) > 0 {
-		return // What is under way belongs to the original.
-	}
-	w.stopOperator(time.Second)
-	for kind := range memkube.Records {
-		for _, object := range w.api.List(kind, "") {
-			w.abandoned[ownerOf(object)] = true
-			edit(w, object, func(o client.Object) { o.SetFinalizers(nil) })
-			w.remove(kind, nameOf(object))
-			if restored := memkube.Clone(object); object.GetDeletionTimestamp() == nil {
-				restored.SetOwnerReferences(nil)
-				w.create(restored)
-			}
-		}
-	}
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/go-logr/logr/funcr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/controller/loops"
@@ -21,18 +20,19 @@ import (
 
 // process is one run of the operator that believes itself the leader.
 type process struct {
-	name  string
-	ctx   context.Context
-	loops []loop.Loop
-	cache *memkube.Cache
+	name    string
+	started time.Time
+	ctx     context.Context
+	loops   []loop.Loop
+	cache   *memkube.Cache
 	// slots are its work queues, kept in order so that no map decides what runs next.
 	slots []*slot
 	// frozen says until when each kind's watch delivers nothing.
 	frozen       [memkube.Workloads]time.Time
 	paused, dead bool
-	// lists are the steps at which Coder served it a key list, and listed is the Coder that served the last.
+	// lists are the steps at which Coder served it a key list, and listed who served each control plane's last.
 	lists  []int
-	listed *deployment
+	listed map[string]*deployment
 	// controlPlanes are those in its cache, by namespace.
 	controlPlanes map[string]cachedPlane
 }
@@ -82,13 +82,12 @@ func (t *task) controlPlane(space string) *plane {
 // startProcess starts an operator whose first view of each kind lacks the latest changes.
 func (w *world) startProcess(behind int) {
 	w.started++
-	p := &process{name: "op" + strconv.Itoa(w.started), cache: memkube.NewCache(w.api)}
-	p.controlPlanes = map[string]cachedPlane{}
-	p.ctx = logr.NewContext(context.Background(), funcr.New(func(_, line string) { w.checkOutput("a log line", line) }, funcr.Options{}))
-	cluster := &memkube.Client{API: w.api, Cache: p.cache, Around: w.callKubernetes, OnEvent: func(_ client.Object, _ bool, reason, message string) {
-		w.tracef("   Event %s: %s", reason, message)
-		w.checkEvent(message)
-	}}
+	p := &process{name: "op" + strconv.Itoa(w.started), started: w.now, cache: memkube.NewCache(w.api)}
+	p.controlPlanes, p.listed = map[string]cachedPlane{}, map[string]*deployment{}
+	p.ctx = logr.NewContext(context.Background(), funcr.New(func(_, line string) {
+		w.checkOutput("a log line", line)
+	}, funcr.Options{}))
+	cluster := &memkube.Client{API: w.api, Cache: p.cache, Around: w.callKubernetes, OnEvent: w.observeEvent}
 	p.loops = loops.New(cluster, coder.Options{Now: w.clock, Transport: network{w}}, p.wake, operatorNamespace)
 	for kind := range memkube.Workloads {
 		for p.cache.Behind(kind) > behind {
@@ -206,6 +205,12 @@ func (t *task) pause() {
 	if t.process.dead || !t.worker.yield(struct{}{}) || t.process.dead {
 		panic(killed{})
 	}
+}
+
+// sleep makes a call slow. What the task has read before is then too old to act on.
+func (w *world) sleep(t *task, length time.Duration) {
+	t.sleepUntil, t.secretRead = w.now.Add(length), 0
+	t.pause()
 }
 
 func (w *world) close() {

@@ -16,6 +16,7 @@ import (
 // The checks on what the operator writes to Kubernetes.
 
 func (w *world) checkSecretWrite(before, after *corev1.Secret) {
+	w.checkSecretStaysApart(after)
 	if w.actor.slot.Loop != loop.GatewayKeys {
 		w.checkTokenSecretWrite(before, after)
 		return
@@ -33,7 +34,8 @@ func (w *world) checkSecretWrite(before, after *corev1.Secret) {
 		return
 	}
 	// The fence fails only where a person removes it, or where it was refused.
-	if key.deletedAt > 0 && !w.isOrdered(key) && max(w.tamperedAt[nameOf(after)], w.secretRefusedAt, key.object.amnesiaAt) < w.markers[key.Name].at {
+	unfencedAt := max(w.tamperedAt[nameOf(after)], w.secretRefusedAt, key.object.amnesiaAt)
+	if key.deletedAt > 0 && !w.isOrdered(key) && unfencedAt < w.markers[key.Name].at {
 		w.violate("P1", "key %s is written to the Secret after we deleted it", key.Name)
 	}
 }
@@ -46,7 +48,8 @@ func (w *world) checkTokenSecretWrite(before, after *corev1.Secret) {
 		w.violate("P3", "Secret %s is no token Secret, and is written", before.Name)
 	}
 	written := w.tokensByValue[valueOf(after, v1alpha1.TokenData)]
-	if written != nil && written.deletedAt > w.tamperedAt[nameOf(before)] && valueOf(before, v1alpha1.TokenData) != written.Value {
+	if written != nil && written.deletedAt > w.tamperedAt[nameOf(before)] &&
+		valueOf(before, v1alpha1.TokenData) != written.Value {
 		w.violate("P1", "token %s is stored after we deleted it", written.Name)
 	}
 }
@@ -59,9 +62,14 @@ func (w *world) mayWrite(object types.NamespacedName, secret *corev1.Secret) boo
 	if owner := metav1.GetControllerOfNoCopy(secret); owner != nil {
 		return owner.Kind == v1alpha1.KindKey && owner.Name == object.Name
 	}
-	for _, o := range w.objects {
-		held := w.keysByValue[valueOf(secret, v1alpha1.KeyData)]
-		if client.ObjectKeyFromObject(o.latest) == object && (secret.Annotations[v1alpha1.RetainedByAnnotation] == string(o.latest.UID) || (o.everRetained && held != nil && held.object == o)) {
+	if secret.Annotations[v1alpha1.AdoptByAnnotation] == object.Name {
+		return true
+	}
+	held := w.keysByValue[valueOf(secret, v1alpha1.KeyData)]
+	retainedBy := secret.Annotations[v1alpha1.RetainedByAnnotation]
+	for uid, o := range w.objects {
+		retains := retainedBy == string(uid) || (o.everRetained && held != nil && held.object == o)
+		if retains && client.ObjectKeyFromObject(o.latest) == object {
 			return true
 		}
 	}
@@ -77,23 +85,35 @@ func (w *world) checkMarker(o *objectFacts, before, after *key) {
 	if !slices.Contains(after.Finalizers, v1alpha1.KeyFinalizer) || after.DeletionTimestamp != nil {
 		w.violate("P2", "%s is requested for an object that has no finalizer or is in deletion", name)
 	}
-	if before.Status.KillSwitchGeneration == after.Generation || before.Status.AnswerMismatchGeneration == after.Generation {
+	if after.Status.KillSwitchGeneration != 0 || before.Status.AnswerMismatchGeneration == after.Generation {
 		w.violate("P4", "%s is requested under a stall", name)
 	}
 	w.checkCreateIsAllowed(o, after)
+	w.checkIsShared(after)
+	w.checkReplacement(o, before, after)
+}
 
-	current := after.Status.CurrentKey
-	if current != nil && current.DeploymentID != after.Status.DeploymentID && o.specChangedAt < w.movedAt && o.amnesiaAt == 0 {
-		w.violate("P4", "%s is requested from another deployment, which nobody has accepted", name)
+// checkReplacement judges the decision to create where there is a current key.
+func (w *world) checkReplacement(o *objectFacts, before, after *key) {
+	name, current := after.Status.PendingKey.Name, after.Status.CurrentKey
+	if current == nil || w.keysByID[current.ID] == nil {
+		return
+	}
+	replaced := w.keysByID[current.ID]
+	if !replaced.coder.isNamedBy(&after.Status) {
+		if o.specChangedAt < w.movedAt && o.amnesiaAt == 0 {
+			w.violate("P4", "%s is requested from another Coder, which nobody has accepted", name)
+		}
+		return
 	}
 
 	// The operator may miss a revocation only if it came after a list that followed the need.
-	if current == nil || current.Serial < o.revokedBelow || current.DeploymentID != after.Status.DeploymentID || w.keysByID[current.ID] == nil {
-		return
-	}
-	killedAt := w.keysByID[current.ID].killedAt
+	killedAt := replaced.killedAt
 	lifted := before.Status.CurrentKey != nil && before.Status.CurrentKey.Revoked && o.specChangedAt > killedAt
-	if killedAt > 0 && !lifted && !slices.ContainsFunc(w.actor.process.lists, func(at int) bool { return at > o.needsListAfter && at <= killedAt }) {
+	missed := slices.ContainsFunc(w.actor.process.lists, func(at int) bool {
+		return at > o.needsListAfter && at <= killedAt
+	})
+	if killedAt > 0 && current.Serial >= o.revokedBelow && !lifted && !missed {
 		w.violate("P4", "%s is requested although a person deleted %s", name, current.Name)
 	}
 }
@@ -104,19 +124,22 @@ func (w *world) checkCreateIsAllowed(o *objectFacts, after *key) {
 	if after.Spec.Suspend && (current == nil || current.Serial >= o.revokedBelow) {
 		w.violate("P4", "%s is requested for a suspended object", name)
 	}
-	if controlPlane := w.actor.controlPlane(after.Namespace); controlPlane != nil && !controlPlane.Spec.AIGateway.AllowKeys {
+	if own := w.actor.controlPlane(after.Namespace); own != nil && !own.Spec.AIGateway.AllowKeys {
 		w.violate("P4", "%s is requested although allowKeys is false", name)
 	}
 }
 
-// checkKeyIsNeeded holds unless the Secret that the task read had a newer working key than status, as the operator left it.
+// checkKeyIsNeeded holds unless the Secret that the task read had a newer working key than status, as the
+// operator left it.
 func (w *world) checkKeyIsNeeded(o *objectFacts, after *key) {
 	held, current := w.heldBy(o.secretName), after.Status.CurrentKey
-	if held == nil || held.object != o || !held.alive || held.storedAt >= w.actor.secretRead || w.tamperedAt[o.secretName] > held.storedAt {
+	if held == nil || held.object != o || !held.alive || held.storedAt >= w.actor.secretRead ||
+		w.tamperedAt[o.secretName] > held.storedAt {
 		return
 	}
 	if held.serial >= after.Status.SweptBelowSerial && (current == nil || current.Serial < held.serial) {
-		w.violate("P2", "%s is requested although %s is in the Secret, waiting to be adopted", after.Status.PendingKey.Name, held.Name)
+		w.violate("P2", "%s is requested although %s is in the Secret, waiting to be adopted",
+			after.Status.PendingKey.Name, held.Name)
 	}
 }
 
@@ -124,32 +147,6 @@ func (w *world) checkFinalizers(before, after *key) {
 	if slices.Contains(before.Finalizers, otherFinalizer) != slices.Contains(after.Finalizers, otherFinalizer) {
 		w.violate("P3", "another controller's finalizer on %s is changed", after.Name)
 	}
-}
-
-func (w *world) checkKeyStatus(o *objectFacts, before, after *key) {
-	if after.Status.NextSerial < before.Status.NextSerial {
-		w.violate("P2", "nextSerial falls from %d to %d", before.Status.NextSerial, after.Status.NextSerial)
-	}
-	current := after.Status.CurrentKey
-	if current != nil && w.keysByID[current.ID] != nil {
-		w.keysByID[current.ID].wasCurrent = true
-	}
-	if after.Status.AnswerMismatchGeneration != 0 && w.mismatchedAt == 0 {
-		w.violate("P6", "%s stalls on a wrong answer that Coder never gave", after.Name)
-	}
-	if after.Status.KillSwitchGeneration == 0 || after.Status.KillSwitchGeneration == before.Status.KillSwitchGeneration {
-		return
-	}
-	if !w.mayLookKilled(o, current.Name) {
-		w.violate("P6", "the kill switch is on although nobody deleted %s", current.Name)
-	}
-}
-
-// mayLookKilled reports whether a person deleted a key, or destroyed the status that said why it is gone.
-func (w *world) mayLookKilled(o *objectFacts, name string) bool {
-	return slices.ContainsFunc(w.keys, func(key *keyFacts) bool {
-		return key.Name == name && !key.alive && (key.killedAt > 0 || o.amnesiaAt > key.storedAt)
-	})
 }
 
 func (w *world) checkRoll(before, after *appsv1.Deployment) {

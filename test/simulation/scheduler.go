@@ -48,7 +48,9 @@ func (w *world) runInstant() {
 		if w.result.Violation != nil {
 			return
 		}
-		if len(moves) > 0 {
+		if len(moves) > 0 && w.telling {
+			w.make(moves[0])
+		} else if len(moves) > 0 {
 			w.make(moves[w.random.IntN(len(moves))])
 		}
 	}
@@ -89,7 +91,8 @@ func (w *world) make(m move) {
 		return
 	}
 	if s.task == nil {
-		s.task = &task{process: m.process, slot: s, worker: w.takeWorker(), begunAt: w.step, routine: !s.queued && !s.distant && !s.struck && s.failures == 0}
+		s.task = &task{process: m.process, slot: s, worker: w.takeWorker(), begunAt: w.step}
+		s.task.routine = !s.queued && !s.distant && !s.struck && s.failures == 0
 		s.task.worker.task, s.queued, s.struck, s.alarm = s.task, false, false, time.Time{}
 	}
 	w.actor = s.task
@@ -100,7 +103,7 @@ func (w *world) make(m move) {
 	}
 }
 
-// nextInstant is the next alarm. Once polls have shown nothing new for a while, it skips them, up to the next deadline.
+// nextInstant is the next alarm. Once polls have long shown nothing new, it skips them, up to the next deadline.
 func (w *world) nextInstant(end time.Time) time.Time {
 	poll, deadline := end, timing.Earliest(end, w.now.Add(maxJump))
 	if len(w.agenda) > 0 {

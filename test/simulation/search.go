@@ -15,6 +15,9 @@ type Path struct {
 	Episodes []Episode
 }
 
+// theirs is the other team's object.
+const theirs = otherNamespace + "/a"
+
 var issued = Episode{Action: "create", Wait: time.Second}
 
 // Paths are searched exhaustively.
@@ -58,7 +61,10 @@ func extend(history History, count int, yield func(History) bool) bool {
 	return true
 }
 
-var waits = []time.Duration{0, 0, time.Second, time.Second, 20 * time.Second, 20 * time.Second, 7 * time.Minute, 70 * time.Minute, 26 * time.Hour}
+var waits = []time.Duration{
+	0, 0, time.Second, time.Second, 20 * time.Second, 20 * time.Second,
+	7 * time.Minute, 70 * time.Minute, 26 * time.Hour,
+}
 
 // Random yields the histories of a range of seeds.
 func Random(firstSeed uint64, count int) iter.Seq[History] {
@@ -78,10 +84,18 @@ func randomHistory(seed uint64) History {
 	for _, class := range []Class{Crash, Uncertain, Stale, Missed, TwoActors, Misbehaves, Refuses, People, Clock} {
 		on[class] = random.IntN(3) > 0
 	}
+	on[Teams] = random.IntN(3) == 0
 	possibleActions := slices.DeleteFunc(slices.Clone(actions), func(a *action) bool { return !on[a.class] })
 	possibleFaults := slices.DeleteFunc(slices.Clone(faults), func(f *fault) bool { return !on[f.class] })
 
 	history := History{Seed: seed}
+	if on[Teams] {
+		history.Episodes = []Episode{
+			{Action: pick(random, []string{"share", "share", "wait"})},
+			{Action: pick(random, []string{"share", "share", "connect", "connect to another Coder"}), Object: theirs},
+			{Action: "create", Object: theirs, Wait: pick(random, waits[:6])},
+		}
+	}
 	for i := range 3 + random.IntN(5) {
 		episode := Episode{Action: pick(random, possibleActions).name, Wait: pick(random, waits)}
 		switch roll := random.IntN(12); {
@@ -91,6 +105,11 @@ func randomHistory(seed uint64) History {
 			episode.Action, episode.Object = pick(random, []string{"create", "create", "trigger", "delete"}), "b"
 		case roll < 4:
 			episode.Action = "trigger"
+		case roll < 6 && on[Teams]:
+			episode.Action = pick(random, teams).name
+		}
+		if i > 0 && on[Teams] && random.IntN(4) == 0 {
+			episode.Object = theirs
 		}
 		for range random.IntN(4) {
 			episode.Faults = append(episode.Faults, Strike{random.IntN(12), pick(random, possibleFaults).name})

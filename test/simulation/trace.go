@@ -10,15 +10,26 @@ import (
 	"coder-key-operator/internal/condition"
 )
 
+// tracef writes down a step of the operator's, or of the simulation's.
 func (w *world) tracef(format string, args ...any) {
+	if !w.telling {
+		w.writeDown(format, args...)
+	}
+}
+
+// tell writes down a change that a person could see.
+func (w *world) tell(format string, args ...any) { w.writeDown("   "+format, args...) }
+
+func (w *world) writeDown(format string, args ...any) {
 	if w.tracing && w.result.Violation == nil {
-		w.result.Trace = append(w.result.Trace, fmt.Sprintf("%12s  ", w.now.Sub(start).Round(time.Millisecond))+fmt.Sprintf(format, args...))
+		at := w.now.Sub(start).Round(time.Millisecond)
+		w.result.Trace = append(w.result.Trace, fmt.Sprintf("%12s  ", at)+fmt.Sprintf(format, args...))
 	}
 }
 
 // describe is a status in one line of a trace.
 func describe(s *v1alpha1.CoderAIGatewayKeyStatus) string {
-	text := fmt.Sprintf("%s, next %d", condition.Of(s.Conditions).Reason, s.NextSerial)
+	text := string(condition.Of(s.Conditions).Reason)
 	if s.PendingKey != nil {
 		text += fmt.Sprintf(", pending %d", s.PendingKey.Serial)
 	}
@@ -27,6 +38,9 @@ func describe(s *v1alpha1.CoderAIGatewayKeyStatus) string {
 	}
 	for _, key := range s.RetiringKeys {
 		text += fmt.Sprintf(", retiring %d", key.Serial)
+	}
+	for _, key := range s.InheritedKeys {
+		text += ", inherited " + key.Name
 	}
 	return text
 }
@@ -40,5 +54,6 @@ func Explain(history History, violation *Violation) string {
 	if len(trace) > maxLines {
 		trace = slices.Concat(trace[:maxLines/2], []string{"..."}, trace[len(trace)-maxLines/2:])
 	}
-	return fmt.Sprintf("%s\n\nSeed %d, shrunk to:\n%s\n\n%v", strings.Join(trace, "\n"), history.Seed, shrunk, result.Violation)
+	return fmt.Sprintf("%s\n\nSeed %d, shrunk to:\n%s\n\n%v",
+		strings.Join(trace, "\n"), history.Seed, shrunk, result.Violation)
 }

@@ -17,6 +17,8 @@ const (
 	operatorNamespace = "coder-keys"
 	controlPlaneName  = "coder"
 	connectionName    = "connection"
+	otherHost         = "other.example"
+	strangersKey      = "someone-elses"
 	day               = 24 * time.Hour
 )
 
@@ -29,9 +31,23 @@ type deployment struct {
 	host string
 	// skew is how far its clock is ahead.
 	skew time.Duration
+	lag  time.Duration
 }
 
 func (d *deployment) url() string { return "https://" + d.host }
+
+// isNamedBy goes by the address too, since a copy of a Coder has its deployment ID.
+func (d *deployment) isNamedBy(status *keyStatus) bool {
+	return status.DeploymentID == d.DeploymentID() && (status.URL == d.url() || status.URL == "")
+}
+
+func (d *deployment) setLag(lag time.Duration) {
+	d.lag = lag
+	d.SetListLag(lag)
+}
+
+// stagingCoder is the place among a world's Coders of the first one's copy.
+const stagingCoder = 2
 
 // world is all that exists in one run.
 type world struct {
@@ -40,8 +56,10 @@ type world struct {
 	// step orders what happens at the same instant.
 	step   int
 	api    *memkube.API
-	coders [2]*deployment
+	coders []*deployment
 	pods   map[string]*pod
+	backup *backup
+	named  map[string]int
 	facts
 
 	processes []*process
@@ -62,8 +80,9 @@ type world struct {
 	// troubles are faults that last, by name.
 	troubles map[string]bool
 
-	tracing bool
-	result  Result
+	// telling keeps a trace to what a person could see, and the order of steps fixed.
+	tracing, telling bool
+	result           Result
 }
 
 // appointment is something that happens at a set time.
@@ -72,24 +91,24 @@ type appointment struct {
 	do func()
 }
 
-// newWorld has a Coder, a second one that nothing points at, and an operator with a Ready control plane.
+// newWorld has a Coder, a second one with a tight rate limit that nothing points at, and an operator with a Ready
+// control plane.
 func newWorld(seed uint64, tracing bool) *world {
 	w := &world{
 		random: rand.New(rand.NewPCG(seed, 0)), now: start, lastActivity: start, facts: newFacts(),
-		faults: faultsByName, pods: map[string]*pod{}, troubles: map[string]bool{},
+		faults: faultsByName, pods: map[string]*pod{}, troubles: map[string]bool{}, named: map[string]int{},
 		result: Result{Faults: map[string]int{}, Reasons: map[string]int{}},
 	}
 	w.api = &memkube.API{Now: w.clock, Observe: w.observeChange, Terminating: map[string]bool{}}
-	for i, host := range []string{"coder.example", "other.example"} {
+	for i, host := range []string{"coder.example", otherHost} {
 		coder := &deployment{host: host}
-		coder.Server = codersim.New(codersim.Options{
-			Now: func() time.Time { return w.now.Add(coder.skew) }, Seed: 2*seed + uint64(i),
-			Observe: func(event codersim.Event) { w.observeCoder(coder, event) },
-		})
+		options := w.optionsFor(coder, 2*seed+uint64(i))
+		options.RateLimit = 20 * i
+		coder.Server = codersim.New(options)
 		coder.AddUser("admin", codersim.Owner)
-		w.coders[i] = coder
+		w.coders = append(w.coders, coder)
 	}
-	w.coders[0].AddKey("someone-elses")
+	w.coders[0].AddKey(strangersKey)
 	w.create(newWorkload("bystander", "unrelated"))
 	w.connect(controlPlaneName)
 	w.startProcess(0)
@@ -98,11 +117,21 @@ func newWorld(seed uint64, tracing bool) *world {
 	return w
 }
 
+func (w *world) optionsFor(coder *deployment, seed uint64) codersim.Options {
+	return codersim.Options{
+		Now: func() time.Time { return w.now.Add(coder.skew) }, Seed: seed,
+		Observe: func(event codersim.Event) { w.observeCoder(coder, event) },
+	}
+}
+
 func (w *world) clock() time.Time { return w.now }
 
 func (w *world) play(episode Episode) {
 	episode.Object, episode.Faults = cmp.Or(episode.Object, "a"), slices.Clone(episode.Faults)
 	w.episode, w.calls = episode, nil
+	if episode.Action != "restore etcd" {
+		w.backUp()
+	}
 	w.act(actionNamed(episode.Action))
 	w.episodeStart = w.now
 	w.runUntil(w.now.Add(episode.Wait))
