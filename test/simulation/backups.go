@@ -2,11 +2,13 @@ package simulation
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coder-key-operator/test/fake/codersim"
 	"coder-key-operator/test/fake/memkube"
 )
 
@@ -41,6 +43,7 @@ func (w *world) rollBack() {
 			held.replace(w.now)
 		}
 	}
+	running := w.api.List(memkube.Pods, "")
 	w.api.Restore(w.backup.Snapshot)
 	w.gone, w.tokenSecrets = maps.Clone(w.backup.gone), maps.Clone(w.backup.tokenSecrets)
 	for uid, o := range w.objects {
@@ -57,7 +60,7 @@ func (w *world) rollBack() {
 		w.tamperedAt[nameOf(secret)] = w.step
 	}
 	clear(w.rolled)
-	w.restoreWorkloads()
+	w.keepPods(running)
 }
 
 // restoreElsewhere turns the cluster into another one, restored from its backup: new UIDs, no status, no owner
@@ -81,21 +84,25 @@ func (w *world) restoreElsewhere() {
 	}
 }
 
-// restoreWorkloads ends the gateways of workloads that the backup lacks.
-func (w *world) restoreWorkloads() {
-	for name, p := range w.pods {
-		if w.api.Get(memkube.Workloads, named(name)) == nil {
-			p.stop()
+// keepPods has the pods outlive a restore, but for those of workloads that the backup lacks.
+func (w *world) keepPods(running []client.Object) {
+	for _, object := range w.api.List(memkube.Pods, "") {
+		w.remove(memkube.Pods, nameOf(object))
+	}
+	for _, object := range running {
+		w.create(memkube.Clone(object))
+	}
+	for _, name := range slices.Sorted(maps.Keys(w.pods)) {
+		if p := w.pods[name]; w.api.Get(memkube.Workloads, named(name)) == nil {
+			w.stopPod(p.runningPod, p.running)
+			w.stopPod(p.startingPod, p.starting)
 			delete(w.pods, name)
 		}
 	}
 }
 
-func (p *pod) stop() {
-	if p.running != nil {
-		p.running.Stop(0)
-	}
-	if p.starting != nil {
-		p.starting.Stop(0)
+func (w *world) stopPod(name string, gateway *codersim.Gateway) {
+	if w.remove(memkube.Pods, name); gateway != nil {
+		gateway.Stop(0)
 	}
 }

@@ -67,6 +67,9 @@ func (w *world) observeList(coder *deployment) {
 func (w *world) observeChange(change memkube.Change) {
 	w.changes, w.lastActivity = w.changes+1, w.now
 	subject := loop.Subject(change.Before, change.After)
+	if memkube.KindOf(subject) == memkube.Pods {
+		return
+	}
 	if change.After == nil {
 		w.gone[subject.GetUID()] = true
 		w.tell("%s %s is gone", memkube.KindOf(subject), nameOf(subject))

@@ -18,7 +18,7 @@ const (
 	// rollPatience is how long a process tries to roll before a deadline may pass without a roll.
 	rollPatience = 15 * time.Minute
 	// listPatience is how old a key that no list has shown must be before it is taken for gone.
-	listPatience = time.Minute
+	listPatience = 10 * time.Second
 	// maxRevokeBelowSerial is the schema's limit. A value more than farAhead of nextSerial revokes what there is, once.
 	maxRevokeBelowSerial = 1<<53 - 1
 	farAhead             = 1_000_000
