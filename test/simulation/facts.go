@@ -19,6 +19,8 @@ import (
 type facts struct {
 	objects map[types.UID]*objectFacts
 	gone    map[types.UID]bool
+	// owners name each key object and control plane that there has been.
+	owners map[string]string
 	// abandoned owners live on in the cluster that a backup was taken from.
 	abandoned map[string]bool
 	markers   map[string]markerFacts
@@ -48,7 +50,7 @@ type facts struct {
 
 func newFacts() facts {
 	return facts{
-		objects: map[types.UID]*objectFacts{}, gone: map[types.UID]bool{},
+		objects: map[types.UID]*objectFacts{}, gone: map[types.UID]bool{}, owners: map[string]string{},
 		abandoned: map[string]bool{}, markers: map[string]markerFacts{},
 		keysByID: map[string]*keyFacts{}, keysByValue: map[string]*keyFacts{},
 		tokensByID: map[string]*tokenFacts{}, tokensByValue: map[string]*tokenFacts{},

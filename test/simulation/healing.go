@@ -211,6 +211,9 @@ func (w *world) isTruthful(object *key, reason v1alpha1.Reason, held *keyFacts, 
 	case v1alpha1.ReasonReady:
 		return w.isServed(object, held) && held.coder == reachable && !w.isUnshared(nameOf(object)) &&
 			controlPlane.Spec.AIGateway.AllowKeys
+	case v1alpha1.ReasonWaitingForConsumers:
+		inUse := func(inherited v1alpha1.CoderAIGatewayKeyInherited) bool { return w.isNeeded(w.keysByID[inherited.ID]) }
+		return w.isServed(object, held) && slices.ContainsFunc(status.InheritedKeys, inUse)
 	case v1alpha1.ReasonSuspended:
 		return spec.Suspend
 	case v1alpha1.ReasonKeyDeletedExternally:

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"maps"
 	"reflect"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -74,6 +75,9 @@ func (w *world) observeChange(change memkube.Change) {
 		w.gone[subject.GetUID()] = true
 		w.tell("%s %s is gone", memkube.KindOf(subject), nameOf(subject))
 	}
+	if memkube.KindOf(subject) <= memkube.ControlPlanes && change.Before == nil {
+		w.noteOwner(subject)
+	}
 	switch subject := subject.(type) {
 	case *key:
 		w.observeKey(memkube.As[*key](change.Before), subject)
@@ -108,6 +112,15 @@ func (w *world) observeChange(change memkube.Change) {
 	if change.After == nil {
 		w.checkNoLeak()
 	}
+}
+
+// noteOwner tells an object from an earlier one of the same name by a prime.
+func (w *world) noteOwner(object client.Object) {
+	name := nameOf(object)
+	for slices.Contains(slices.Collect(maps.Values(w.owners)), name) {
+		name += "'"
+	}
+	w.owners[ownerOf(object)] = name
 }
 
 func (w *world) noteKeysHeldInDeletion() {

@@ -93,7 +93,7 @@ func (w *world) checkDeleteInUse(key *keyFacts) {
 	case w.now.Before(key.rolled.Add(gracePeriod)):
 		w.violate("P1", "key %s is deleted in use, %s after its consumers' roll", key.Name, w.now.Sub(key.rolled))
 	case key.rolled.IsZero() && w.rollRefused.Before(key.replaced) &&
-		w.now.Before(w.actor.process.started.Add(rollPatience)):
+		w.now.Before(w.actor.process.started.Truncate(time.Second).Add(rollPatience)):
 		w.violate("P1", "key %s is deleted in use, by a process that has hardly tried to roll", key.Name)
 	}
 }

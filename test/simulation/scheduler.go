@@ -4,7 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"coder-key-operator/api/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"coder-key-operator/internal/connection"
 	"coder-key-operator/internal/keylist"
 	"coder-key-operator/internal/timing"
@@ -15,7 +16,8 @@ const (
 	// maxStepsAtOnce is far more than any instant needs, so reaching it means a hot loop.
 	maxStepsAtOnce = 3000
 	// maxJump is short enough that no jump alone lets a token expire.
-	maxJump = 2 * day
+	maxJump       = 2 * day
+	unbrokenPolls = keylist.UnusedAfter + 2*connection.PollInterval
 )
 
 // move is one thing that can happen next: a watch event if slot is nil, and else a step of a reconcile.
@@ -135,10 +137,16 @@ func (w *world) nextInstant(end time.Time) time.Time {
 // patience is how long polls are run one by one. It takes an unbroken run of them to show a key unused.
 func (w *world) patience() time.Duration {
 	for _, object := range w.api.List(memkube.Keys, "") {
-		key := memkube.As[*v1alpha1.CoderAIGatewayKey](object)
-		for _, retiring := range key.Status.RetiringKeys {
-			if !key.Spec.Suspend && !w.now.Before(key.Spec.Rotation.GraceEnd(retiring)) {
-				return keylist.UnusedAfter + 2*connection.PollInterval
+		k := memkube.As[*key](object)
+		pastGrace := func(since metav1.Time) bool { return !k.Spec.Suspend && !w.now.Before(since.Add(gracePeriod)) }
+		for _, retiring := range k.Status.RetiringKeys {
+			if pastGrace(retiring.ReplacedAt) {
+				return unbrokenPolls
+			}
+		}
+		for _, inherited := range k.Status.InheritedKeys {
+			if pastGrace(inherited.InheritedAt) {
+				return unbrokenPolls
 			}
 		}
 	}
