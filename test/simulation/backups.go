@@ -93,10 +93,13 @@ func (w *world) keepPods(running []client.Object) {
 		w.create(memkube.Clone(object))
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.pods)) {
-		if p := w.pods[name]; w.api.Get(memkube.Workloads, named(name)) == nil {
+		p, workload := w.pods[name], w.api.Get(memkube.Workloads, named(name))
+		if workload == nil {
 			w.stopPod(p.runningPod, p.running)
 			w.stopPod(p.startingPod, p.starting)
 			delete(w.pods, name)
+		} else if workload.GetGeneration() != p.generation {
+			p.generation = 0 // Its number will be used again, for another template.
 		}
 	}
 }

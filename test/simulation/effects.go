@@ -136,7 +136,7 @@ func applyLate(wait time.Duration) effect {
 	}
 }
 
-// hang takes as long as the client's timeout, on the virtual clock.
+// hang takes as long as the client's longest timeout for the call, on the virtual clock.
 func hang(w *world, t *task, c call, _ func() error) error {
 	timeout := coder.Timeout
 	if createsKey(c) {

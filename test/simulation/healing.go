@@ -39,17 +39,28 @@ func (w *world) healAndSettle() {
 	for _, wait := range settling {
 		w.resupplyLostTokens()
 		w.runUntil(w.now.Add(wait))
-		if unrest = w.unrest(); unrest == nil {
-			changes := w.changes
-			if w.runUntil(w.now.Add(quietFor)); w.changes != changes {
-				unrest = errors.New("the operator does not go quiet")
-			}
+		if unrest = w.unrest(); unrest == nil && !w.staysQuiet() && !w.staysQuietWithEveryPoll() {
+			unrest = errors.New("the operator does not go quiet")
 		}
 		if unrest == nil || w.result.Violation != nil {
 			return
 		}
 	}
 	w.violate("P6", "%v", unrest)
+}
+
+func (w *world) staysQuiet() bool {
+	changes := w.changes
+	w.runUntil(w.now.Add(quietFor))
+	return w.changes == changes
+}
+
+// staysQuietWithEveryPoll is slower. To the operator, skipped polls are an outage, after which a key's use is unknown.
+func (w *world) staysQuietWithEveryPoll() bool {
+	w.everyPoll = true
+	defer func() { w.everyPoll = false }()
+	w.runUntil(w.now.Add(unbrokenPolls))
+	return w.staysQuiet() && w.unrest() == nil
 }
 
 // tokenLosses are how a person or an outage takes the operator's token.
@@ -200,7 +211,14 @@ func (w *world) mayRemain(key, held *keyFacts) bool {
 		revokedBelow = max(revokedBelow, below)
 	}
 	return key.serial >= revokedBelow &&
-		(current || key == held || (object.Spec.Suspend && retiring) || w.isLifeline(key))
+		(current || key == held || (object.Spec.Suspend && retiring) || w.isLastResort(key, held))
+}
+
+// isLastResort reports whether gateways run on a key that status has lost, and the operator has no newer one for them.
+func (w *world) isLastResort(key, held *keyFacts) bool {
+	current := key.object.latest.Status.CurrentKey
+	hasWorkingKey := current != nil && held != nil && held.alive && held.ID == current.ID
+	return w.isForgotten(key) && w.isNeeded(key) && !hasWorkingKey && (current == nil || key.serial > current.Serial)
 }
 
 // isTruthful reports whether an object may rest for a reason.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -57,7 +58,7 @@ func (w *world) observeList(coder *deployment) {
 		switch {
 		case key.coder != coder || key.object == nil:
 		case w.now.Add(coder.skew).Before(key.CreatedAt.Add(coder.lag)):
-			isOld := !w.now.Before(w.markers[key.Name].time.Add(listPatience))
+			isOld := !w.now.Before(key.CreatedAt.Add(listPatience - coder.skew).Truncate(time.Second))
 			key.lookedGone = key.lookedGone || key.shownAt > 0 || isOld
 		case key.alive && key.shownAt <= key.object.amnesiaAt && !w.actor.slot.struck:
 			key.shownAt = w.step
@@ -99,6 +100,7 @@ func (w *world) observeChange(change memkube.Change) {
 	case *corev1.ConfigMap:
 		if change.Before == nil {
 			w.recordedAt[subject.Name] = w.step
+			w.tell("record %s is written", nameOf(subject))
 		}
 		for _, text := range subject.Data {
 			w.checkOutput("a cleanup record", text)
@@ -247,7 +249,7 @@ func (w *world) observeSecret(before, after *corev1.Secret, name string) {
 	if current := written.object.latest.Status.CurrentKey; current != nil && w.keysByID[current.ID] != nil {
 		replaced := w.keysByID[current.ID]
 		if replaced.firstReplaced.IsZero() || replaced.firstReplaced.Equal(w.now) {
-			replaced.awaitsRoll = written.object.latest.Spec.RestartsConsumers()
+			replaced.awaitsRoll = replaced.object == written.object && written.object.latest.Spec.RestartsConsumers()
 		}
 		replaced.replace(w.now)
 	}

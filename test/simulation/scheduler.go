@@ -127,7 +127,7 @@ func (w *world) nextInstant(end time.Time) time.Time {
 	if !poll.Before(deadline) {
 		return deadline
 	}
-	if poll.Sub(w.lastActivity) <= w.patience() {
+	if w.everyPoll || poll.Sub(w.lastActivity) <= w.patience() {
 		return poll
 	}
 	w.lastActivity = deadline

@@ -71,6 +71,8 @@ type world struct {
 	// lastActivity is when anything last changed.
 	lastActivity time.Time
 	changes      int
+	// everyPoll is true while no idle poll is skipped.
+	everyPoll bool
 
 	// faults are all that an episode can name.
 	faults       map[string]*fault
