@@ -150,8 +150,9 @@ Inherited key by-hand: use not known yet
 
 Consumers:
 - DaemonSet/edge: Done, 1 of 1 pod on the new key.
-- Deployment/gateway: Stuck, 0 of 12 pods on the new key. Kubernetes refuses its
-  pods: exceeded quota: pods, requested: pods=1, limited: pods=12.
+- Deployment/gateway: Stuck, 0 of 12 pods on the new key, 12 on an old one.
+  Kubernetes refuses its pods: exceeded quota: pods, requested: pods=1, limited:
+  pods=12.
   On an old key: gateway-5d8f7c9b6-abcde, gateway-5d8f7c9b6-fghij,
                  gateway-5d8f7c9b6-klmno and 9 more
 

@@ -103,11 +103,11 @@ func consumerLines(all []v1alpha1.CoderConsumer) []string {
 
 // consumerLine says how far a consumer has come, such as "Deployment/gw: Rolling, 1 of 3 pods on the new key."
 func consumerLine(c v1alpha1.CoderConsumer) string {
-	line := fmt.Sprintf("%s: %s, %d of %s on the new key.", c, c.State, c.UpdatedPods, count(int(c.Pods), "pod"))
-	if c.Message != "" {
-		line += " " + c.Message
+	line := fmt.Sprintf("%s: %s, %d of %s on the new key", c, c.State, c.UpdatedPods, count(int(c.Pods), "pod"))
+	if c.OldPodCount > 0 {
+		line += fmt.Sprintf(", %d on an old one", c.OldPodCount)
 	}
-	return line
+	return strings.TrimSpace(line + ". " + c.Message)
 }
 
 func namesOf[T fmt.Stringer](items []T) []string {
