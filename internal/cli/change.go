@@ -11,8 +11,10 @@ import (
 	"coder-key-operator/api/v1alpha1"
 )
 
+type selectionFunc func(ctx context.Context, selected listing[keyObject]) error
+
 // changeCommand completes a command that changes the spec of one key object, or of many.
-func (s *session) changeCommand(cmd *cobra.Command, run func(context.Context, listing[keyObject]) error) *cobra.Command {
+func (s *session) changeCommand(cmd *cobra.Command, run selectionFunc) *cobra.Command {
 	s.addSelectionFlags(cmd)
 	s.addYesFlag(cmd)
 	s.addWaitFlags(cmd)

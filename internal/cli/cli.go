@@ -45,14 +45,14 @@ func Main(ctx context.Context, extra ...*cobra.Command) (exitCode int) {
 		return exitOK
 	}
 	code := exitCodeOf(err)
+	if ctx.Err() != nil && code != exitTimeout {
+		code = exitInterrupted
+	}
 	if errors.Is(err, errReported) {
 		return code
 	}
 	message := strings.Join(strings.Fields(explain(err)), " ")
-	switch {
-	case ctx.Err() != nil && code != exitTimeout:
-		code = exitInterrupted
-	case code == exitUsage:
+	if code == exitUsage {
 		message = fmt.Sprintf("%s (see %s --help)", message, cmd.CommandPath())
 	}
 	s.notef("error: %s", message)

@@ -63,7 +63,8 @@ func (s *session) leftBehind(key *keyObject, r scan) []v1alpha1.CoderConsumer {
 
 func (s *session) checkNoneLeftBehind(ctx context.Context, key *keyObject) error {
 	if left := s.leftBehind(key, s.scanReaders(ctx, key)); len(left) > 0 {
-		return failf(exitAttention, "the operator is not restarting %s, whose pods are on an old key", some(namesOf(left)))
+		return failf(exitAttention, "the operator is not restarting %s, whose pods are on an old key",
+			some(namesOf(left)))
 	}
 	return nil
 }
@@ -72,7 +73,8 @@ func (s *session) checkNoneLeftBehind(ctx context.Context, key *keyObject) error
 func (s *session) reportConsumers(key *keyObject, r scan) {
 	restartByHand := func(name string) {
 		s.warnf("the operator did not restart %s, and a gateway reads its key only at start. "+
-			"If nothing else does, run %s.", name, s.commandLine("kubectl", "rollout", "restart", strings.ToLower(name)))
+			"If nothing else does, run %s.",
+			name, s.commandLine("kubectl", "rollout", "restart", strings.ToLower(name)))
 	}
 	for _, c := range key.Status.Consumers {
 		switch {

@@ -10,7 +10,8 @@ import (
 )
 
 func TestDataHasNoHiddenCharacterAndReadsBack(t *testing.T) {
-	fields := map[string]string{"on": "yes", "y": "1e3", "null": "~", "time": "2027-03-01T12:00:00Z", "鍵": "Zoë 🔑"}
+	fields := map[string]string{"on": "yes", "y": "1e3", "null": "~", "time": "2027-03-01T12:00:00Z"}
+	fields["鍵"] = "Zoë 🔑"
 	runes := []rune{0x2028, 0x2029, 0x202e, 0x200b, 0xfeff, 0xfffe, 0xffff, 0xe000, 0xe0041, 0x10ffff}
 	for r := range rune(0x100) {
 		runes = append(runes, r)

@@ -35,8 +35,10 @@ func rotatedKey(reason v1alpha1.Reason) *keyObject {
 		ObservedGeneration: 2,
 		NextSerial:         4,
 		CurrentKey:         &v1alpha1.CoderAIGatewayKeyCurrent{CoderAIGatewayKeyIdentity: gwKey(3), IssuedAt: rotated},
-		RetiringKeys:       []v1alpha1.CoderAIGatewayKeyRetiring{{CoderAIGatewayKeyIdentity: gwKey(2), ReplacedAt: rotated}},
-		NextRotationTime:   at(30*24*time.Hour - 10*time.Minute),
+		RetiringKeys: []v1alpha1.CoderAIGatewayKeyRetiring{
+			{CoderAIGatewayKeyIdentity: gwKey(2), ReplacedAt: rotated},
+		},
+		NextRotationTime: at(30*24*time.Hour - 10*time.Minute),
 	}
 	setReason(key, true, reason, -time.Minute)
 	return key
@@ -221,8 +223,10 @@ func TestKeysThatGoAtOnceHaveNoDeadlinesAndCanBeDeletedByHand(t *testing.T) {
 		"revoked":         {func(key *keyObject) { key.Spec.Rotation.RevokeBelowSerial = 4 }, both, false},
 		"old key revoked": {func(key *keyObject) { key.Status.RevokedBelowSerial = 3 }, old, true},
 		// A person may have put the old key back in the Secret, which retains it.
-		"retained":                  {retained, nil, false},
-		"retained, old key revoked": {func(key *keyObject) { retained(key); key.Status.RevokedBelowSerial = 3 }, old, false},
+		"retained": {retained, nil, false},
+		"retained, old key revoked": {
+			func(key *keyObject) { retained(key); key.Status.RevokedBelowSerial = 3 }, old, false,
+		},
 	} {
 		s, _ := sessionAtNoon()
 		key := rotatedKey(v1alpha1.ReasonCoderUnavailable)

@@ -76,7 +76,8 @@ func (s *session) keyFindings(key *keyObject, operator presence.Answer) []findin
 func (s *session) operatorFindings(operator presence.Answer) []finding {
 	look := "Check that it is installed, and look at its pods."
 	if operator.Namespace != "" {
-		look = "Whoever runs it can look with " + s.within(operator.Namespace).commandLine("kubectl", "get", "pods") + "."
+		look = "Whoever runs it can look with " +
+			s.within(operator.Namespace).commandLine("kubectl", "get", "pods") + "."
 	}
 	const meanwhile = "No key is rotated or revoked meanwhile, and status may be out of date."
 	switch operator.State {
@@ -101,7 +102,8 @@ func (s *session) planeFindings(plane *controlPlane) []finding {
 	}
 	supply := "Supply a fresh one with " + s.suggestConnect(plane.Name) + "."
 	if source := plane.Spec.SharedFrom; source != nil {
-		supply = fmt.Sprintf("Whoever runs its source, %s/%s, has to supply a fresh one.", source.Namespace, source.Name)
+		supply = fmt.Sprintf("Whoever runs its source, %s/%s, has to supply a fresh one.",
+			source.Namespace, source.Name)
 	}
 	switch {
 	case expiry == nil:
@@ -152,7 +154,8 @@ func (s *session) conditionFindings(key *keyObject, operator presence.Answer) []
 		return nil
 	}
 	remedy, lasting := s.remedy(key), false
-	if c := meta.FindStatusCondition(key.Status.Conditions, v1alpha1.ConditionReconciling); c != nil && !state.Settled() {
+	c := meta.FindStatusCondition(key.Status.Conditions, v1alpha1.ConditionReconciling)
+	if c != nil && !state.Settled() {
 		if lasting = s.now().Sub(c.LastTransitionTime.Time) > reconcilingPatience; lasting {
 			remedy += " The operator has been at this since " + s.when(c.LastTransitionTime.Time) + "."
 		}
@@ -256,8 +259,8 @@ func (s *session) suspensionFindings(key *keyObject) []finding {
 	if at := key.Status.SuspendedAt; at != nil {
 		since = " since " + s.when(at.Time)
 	}
-	return found(string(v1alpha1.ReasonSuspended), false, "The object is suspended%s. Run %s when keys may rotate again.",
-		since, s.suggest("resume", key.Name))
+	return found(string(v1alpha1.ReasonSuspended), false,
+		"The object is suspended%s. Run %s when keys may rotate again.", since, s.suggest("resume", key.Name))
 }
 
 // when returns a time both ways, such as "2027-01-02T08:00:00Z (in 59m)".

@@ -22,6 +22,11 @@ type scene struct {
 	operator *presence.Operator
 }
 
+func (c scene) changed(fromNoon time.Duration) {
+	c.Generation++
+	c.ManagedFields = []metav1.ManagedFieldsEntry{{Time: at(fromNoon)}}
+}
+
 func (c scene) consumer(state v1alpha1.ConsumerState) {
 	c.Status.Consumers = []v1alpha1.CoderConsumer{{Kind: "Deployment", Name: "gateway", State: state}}
 }
@@ -33,7 +38,9 @@ func (c scene) handedOver(use v1alpha1.KeyUse) {
 func (c scene) inherited(use v1alpha1.KeyUse, fromNoon time.Duration) {
 	c.handedOver(use)
 	c.Status.HandedOverKey.Inherited = true
-	c.Status.InheritedKeys = []v1alpha1.CoderAIGatewayKeyInherited{{Name: "by-hand", Use: use, InheritedAt: *at(fromNoon)}}
+	c.Status.InheritedKeys = []v1alpha1.CoderAIGatewayKeyInherited{
+		{Name: "by-hand", Use: use, InheritedAt: *at(fromNoon)},
+	}
 }
 
 func (c scene) oldKeyInUseAfterGrace() {
@@ -63,7 +70,8 @@ var findingCases = map[string]struct {
 		"OperatorDown!", "`kubectl get pods -n coder-keys --context 'prod eu'`", "The message.",
 	},
 	"an operator for other namespaces": {
-		change: func(c scene) { c.operator.Namespaces = []string{"other"} }, kinds: "NotServed!", says: "watchNamespaces",
+		change: func(c scene) { c.operator.Namespaces = []string{"other"} },
+		kinds:  "NotServed!", says: "watchNamespaces",
 	},
 	"no operator": {change: func(c scene) { c.around.operators = presence.Survey{} }, kinds: "OperatorDown!"},
 	"a lease that cannot be read": {
@@ -72,11 +80,11 @@ var findingCases = map[string]struct {
 	},
 
 	"a change just made": {
-		change: func(c scene) { c.Generation++; c.ManagedFields = []metav1.ManagedFieldsEntry{{Time: at(-time.Second)}} },
+		change: func(c scene) { c.changed(-time.Second) },
 		kinds:  "NotSeen", hides: "The message.",
 	},
 	"a change that a running operator ignores": {
-		change: func(c scene) { c.Generation++; c.ManagedFields = []metav1.ManagedFieldsEntry{{Time: at(-time.Hour)}} },
+		change: func(c scene) { c.changed(-time.Hour) },
 		kinds:  "NotSeen!",
 	},
 	"a new object in the queue": {
@@ -124,7 +132,8 @@ var findingCases = map[string]struct {
 	},
 
 	"a rollout under way": {
-		func(c scene) { c.consumer(v1alpha1.ConsumerRolling) }, "RollingOut", "Wait for Deployment/gateway", "The message.",
+		func(c scene) { c.consumer(v1alpha1.ConsumerRolling) },
+		"RollingOut", "Wait for Deployment/gateway", "The message.",
 	},
 	"a rollout that is left to others": {
 		func(c scene) { c.consumer(v1alpha1.ConsumerPending); c.Spec.RestartConsumers = new(false) },
@@ -174,17 +183,23 @@ var findingCases = map[string]struct {
 	},
 	"a handed-over key that is gone": {change: func(c scene) { c.handedOver(v1alpha1.UseGone) }, hides: "by-hand"},
 	"a handed-over value that was dead": {
-		change: func(c scene) { c.Status.HandedOverKey = &v1alpha1.CoderAIGatewayKeyHandedOver{} }, hides: "Handed-over",
+		change: func(c scene) { c.Status.HandedOverKey = &v1alpha1.CoderAIGatewayKeyHandedOver{} },
+		hides:  "Handed-over",
 	},
 	"an inherited key": {
 		change: func(c scene) { c.inherited(v1alpha1.UseUnused, 0) },
 		says:   "Inherited key by-hand: unused", hides: deleteByHand,
 	},
 	"an inherited key that stays in use": {
-		change: func(c scene) { c.inherited(v1alpha1.UseInUse, -2*time.Hour) }, kinds: "OldKeyLeft!", hides: deleteByHand,
+		change: func(c scene) { c.inherited(v1alpha1.UseInUse, -2*time.Hour) },
+		kinds:  "OldKeyLeft!", hides: deleteByHand,
 	},
 
 	"no control plane": {change: func(c scene) { clear(c.around.byName) }, kinds: "ControlPlaneNotReady!"},
+	"control planes that may not be listed": {
+		change: func(c scene) { clear(c.around.byName); c.around.planesErr = errors.New("forbidden") },
+		kinds:  "ControlPlaneUnknown",
+	},
 	"a source that is not shared": {
 		change: func(c scene) {
 			condition.Set(&c.plane.Status.Conditions, false, condition.New("NotShared", "Ask for it."), 0, noon)
@@ -196,7 +211,8 @@ var findingCases = map[string]struct {
 		kinds:  "TokenExpired!", says: "`coder-keys connect -n coder",
 	},
 	"a source's expired token": {
-		func(c scene) { c.plane.Status.TokenExpiryTime = at(-time.Hour) }, "TokenExpired!", "coder-keys/coder", "connect",
+		func(c scene) { c.plane.Status.TokenExpiryTime = at(-time.Hour) },
+		"TokenExpired!", "coder-keys/coder", "connect",
 	},
 	"a short token that is renewed": {change: func(c scene) { c.plane.Status.TokenExpiryTime = at(time.Hour) }},
 	"a token that nothing renews": {

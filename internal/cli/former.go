@@ -32,8 +32,9 @@ func (s *session) formerKeyFindings(key *keyObject) (findings []finding) {
 	for _, old := range formerKeys(key) {
 		f := finding{Kind: "OldKeyLeft", Text: "The key " + old.name + ", from before the adoption, "}
 		inherited := !old.inheritedAt.IsZero()
+		pastGrace := s.now().Sub(old.inheritedAt) > key.Spec.Rotation.GracePeriod()
 		switch {
-		case inherited && old.use == v1alpha1.UseInUse && s.now().Sub(old.inheritedAt) > key.Spec.Rotation.GracePeriod():
+		case inherited && old.use == v1alpha1.UseInUse && pastGrace:
 			f.Urgent, f.Text = true, f.Text+"is still in use. Restart what uses it; the operator then deletes it."
 		case inherited:
 			continue

@@ -106,7 +106,9 @@ func revocationSerial(key *keyObject, keepCurrent bool) int64 {
 func keysBelow(key *keyObject, below int64) keyList {
 	keys := condemnedKeys(key)
 	if pending := key.Status.PendingKey; pending != nil {
-		keys = append(keys, keyIdentity{Serial: pending.Serial, Name: pending.Name, DeploymentID: key.Status.DeploymentID})
+		keys = append(keys, keyIdentity{
+			Serial: pending.Serial, Name: pending.Name, DeploymentID: key.Status.DeploymentID,
+		})
 	}
 	return slices.DeleteFunc(keys, func(k keyIdentity) bool { return k.Serial >= below })
 }

@@ -66,7 +66,9 @@ func TestARevocationIsDoneOnlyWhenEveryKeyBelowIsGone(t *testing.T) {
 }
 
 func TestTheQuestionSaysWhetherANewKeyFollows(t *testing.T) {
-	for _, c := range []struct{ keepCurrent, killSwitch, want bool }{{want: true}, {keepCurrent: true}, {killSwitch: true}} {
+	for _, c := range []struct{ keepCurrent, killSwitch, want bool }{
+		{want: true}, {keepCurrent: true}, {killSwitch: true},
+	} {
 		s, _ := sessionAtNoon()
 		key := rotatedKey(v1alpha1.ReasonSuspended)
 		if key.Spec.Suspend = true; c.killSwitch {

@@ -18,7 +18,7 @@ const rolloutTimeout = 20 * time.Minute
 
 func (s *session) addRolloutFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&s.waitForConsumers, "wait-for-consumers", false,
-		"Also wait until they all run on the new key, for up to 20m")
+		"Wait until every gateway runs on the new key")
 }
 
 func (s *session) settleWaitFlags(cmd *cobra.Command) error {

@@ -59,7 +59,8 @@ func TestAnOldPodThatTheOperatorDoesNotFollowNeedsAPerson(t *testing.T) {
 		readers := gatewayReads
 		readers.Pods = []consumers.Pod{{Name: "gateway-1", Owner: gateway, Ready: true, ReadAt: noon.Add(started)}}
 		s.printDescription(s.descriptionOf(keyWithConsumers(true, ""), calmSurroundings(), readers))
-		if strings.Contains(out.String(), "ManualRestart") != want || strings.Contains(out.String(), "gateway-1") != want {
+		if strings.Contains(out.String(), "ManualRestart") != want ||
+			strings.Contains(out.String(), "gateway-1") != want {
 			t.Errorf("started %s from noon:\n%s", started, out)
 		}
 	}

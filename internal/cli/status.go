@@ -127,7 +127,7 @@ func (s *session) placeOf(namespace string) string {
 
 func (o *overview) addKey(s *session, key *keyObject, findings []finding) {
 	state, t, age, next := cmp.Or(string(keyState(key).Reason), none), plain, none, none
-	if len(findings) > 0 && findings[0].Kind != "" {
+	if len(findings) > 0 {
 		state, t = findings[0].Kind, findings[0].tone()
 	}
 	if t == urgent {

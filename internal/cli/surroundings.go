@@ -55,7 +55,8 @@ func (s *session) planeFindingsFor(name client.ObjectKey, around surroundings) [
 	}
 	if around.planesErr != nil {
 		// A running operator reports a failing control plane on the key object too.
-		return found("", false, "The control planes were not checked: %s.", explain(around.planesErr))
+		return found("ControlPlaneUnknown", false,
+			"The control planes were not checked: %s.", explain(around.planesErr))
 	}
 	for _, u := range around.planes.unreadable {
 		if u.ObjectKey == name {

@@ -26,7 +26,8 @@ func TestAWrongArgumentIsAUsageError(t *testing.T) {
 	w.run("create gw --interval 1d --grace-period 2d").wants(2, "must be shorter")
 
 	for _, line := range []string{
-		"coder-keys completion foo", "coder-keys completion bash foo", "coder-keys help foo", "kubectl-coder_keys completion foo",
+		"coder-keys completion foo", "coder-keys completion bash foo", "coder-keys help foo",
+		"kubectl-coder_keys completion foo",
 	} {
 		words := strings.Fields(line)
 		w.finish(w.command(filepath.Join(w.bin, words[0]), words[1:]...)).wants(2, "foo")

@@ -60,7 +60,8 @@ func TestABulkCommandAsksOnceAndTakesOnlyWhatIsSelected(t *testing.T) {
 func TestOneFailureStopsNoOtherAndIsNamed(t *testing.T) {
 	w, _ := newWorldWithKeys(t, "a", "held", "z")
 	w.run("suspend held").wants(0)
-	r := w.run("rotate --all --yes -o yaml").wants(3, "failed: held: ", "is suspended", "2 rotated, 0 skipped, 1 failed")
+	r := w.run("rotate --all --yes -o yaml").
+		wants(3, "failed: held: ", "is suspended", "2 rotated, 0 skipped, 1 failed")
 	equal(w, "serials", w.serials("a", "held", "z"), "[1 0 1]")
 	var printed v1alpha1.CoderAIGatewayKeyList
 	w.Must(yaml.UnmarshalStrict([]byte(r.stdout), &printed))

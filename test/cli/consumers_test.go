@@ -47,13 +47,16 @@ func TestAStuckRolloutIsCaughtAndAMendedOneIsFollowedToItsEnd(t *testing.T) {
 	})
 	stuck.ends().wants(3, "needs a person", "quota", "\x1b[1F")
 	w.run("status gw").
-		wants(3, "RolloutStuck", "quota", pods.Items[0].Name, pods.Items[1].Name, "coder-keys suspend gw").lacks("None.")
+		wants(3, "RolloutStuck", "quota", pods.Items[0].Name, pods.Items[1].Name, "coder-keys suspend gw").
+		lacks("None.")
 
 	mend()
 	old := w.liveKeyIn("gw")
 	mended := w.runAtTerminal("rotate gw --wait-for-consumers").shows("Waiting for the consumers")
 	w.AwaitRollout(kubelet, gateway.Name)
-	w.Until("the operator has seen that", time.Minute, func() bool { return consumers.AllDone(w.Key("gw").Status.Consumers) })
+	w.Until("the operator has seen that", time.Minute, func() bool {
+		return consumers.AllDone(w.Key("gw").Status.Consumers)
+	})
 	mended.ends().wants(0, "The rollout is over for Deployment/", "old key "+old.Name)
 	w.run("status gw").wants(0, "Done, 2 of 2 pods")
 }

@@ -50,7 +50,8 @@ func TestWithNoOperatorCreateSaysSoAndLeavesNoFinalizer(t *testing.T) {
 func TestDryRunPrintsAManifestWithoutACluster(t *testing.T) {
 	w := newWorld(t)
 	manifest := w.run("create gw --dry-run --kubeconfig /dev/null --secret-name key --interval 7d --consumer-wait 0 "+
-		"--restart-consumers=false --deletion-policy retain --window-duration 2h --window", "0 9 * * TUE").wants(0).stdout
+		"--restart-consumers=false --deletion-policy retain --window-duration 2h --window",
+		"0 9 * * TUE").wants(0).stdout
 	equal(w, "manifest", manifest, `apiVersion: coder.com/v1alpha1
 kind: CoderAIGatewayKey
 metadata:

@@ -83,10 +83,11 @@ func TestATriggersControlCharactersAreEscapedInEveryFormat(t *testing.T) {
 	const trigger = "a\x1b[2J\x7f\u009b\u202e\nb"
 	w.EditKey("gw", func(spec *v1alpha1.CoderAIGatewayKeySpec) { spec.Rotation.Trigger = trigger })
 	w.Eventually("the trigger is served", func() bool { return w.Key("gw").Status.LastHandledTrigger == trigger })
+	isHidden := func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }
 	for _, command := range []string{"status", "status gw", "history"} {
 		for _, format := range []string{"", " -o json", " -o yaml"} {
 			r := w.run(command + format).wants(0)
-			if strings.ContainsFunc(r.stdout+r.stderr, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }) {
+			if strings.ContainsFunc(r.stdout+r.stderr, isHidden) {
 				t.Errorf("%s%s prints %q", command, format, r.stdout+r.stderr)
 			}
 		}
