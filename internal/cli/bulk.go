@@ -81,9 +81,7 @@ func (s *session) act(ctx context.Context, a action, selected listing[keyObject]
 		}
 		err = s.summarize(a, jobs, selected.unreadable)
 	case jobs[0].stored:
-		if err = waits[0].await(ctx, s); err == nil && s.waitForConsumers {
-			err = s.checkNoneLeftBehind(ctx, waits[0].object)
-		}
+		err = waits[0].await(ctx, s)
 	default:
 		err = jobs[0].err
 	}

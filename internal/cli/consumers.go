@@ -61,14 +61,6 @@ func (s *session) leftBehind(key *keyObject, r scan) []v1alpha1.CoderConsumer {
 	})
 }
 
-func (s *session) checkNoneLeftBehind(ctx context.Context, key *keyObject) error {
-	if left := s.leftBehind(key, s.scanReaders(ctx, key)); len(left) > 0 {
-		return failf(exitAttention, "the operator is not restarting %s, whose pods are on an old key",
-			some(namesOf(left)))
-	}
-	return nil
-}
-
 // reportConsumers follows a new key. It promises a restart only of what is being restarted.
 func (s *session) reportConsumers(key *keyObject, r scan) {
 	restartByHand := func(name string) {

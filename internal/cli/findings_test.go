@@ -27,6 +27,12 @@ func (c scene) changed(fromNoon time.Duration) {
 	c.ManagedFields = []metav1.ManagedFieldsEntry{{Time: at(fromNoon)}}
 }
 
+func (c scene) refused() {
+	c.Status.ConsumerRestart = &v1alpha1.CoderAIGatewayKeyRestart{
+		Round: 1, Finished: true, Refusals: []string{"listing Pods: forbidden"},
+	}
+}
+
 func (c scene) consumer(state v1alpha1.ConsumerState) {
 	c.Status.Consumers = []v1alpha1.CoderConsumer{{Kind: "Deployment", Name: "gateway", State: state}}
 }
@@ -147,6 +153,12 @@ var findingCases = map[string]struct {
 	"a consumer that no roll moves": {
 		change: func(c scene) { c.consumer(v1alpha1.ConsumerManual) },
 		kinds:  "ManualRestart! OldKeyInUse!", says: "2027-03-02T12:50:00Z (in 24h) it is deleted",
+	},
+	"an operator that may not roll": {
+		change: scene.refused, kinds: "ManualRestart! OldKeyInUse!", says: "listing Pods: forbidden",
+	},
+	"the same once the old key is unused": {
+		change: func(c scene) { c.refused(); c.Status.RetiringKeys[0].Use = v1alpha1.UseUnused },
 	},
 	"an old key in use inside its grace": {change: func(c scene) { c.Status.RetiringKeys[0].Use = v1alpha1.UseInUse }},
 	"an old key in use after its grace": {

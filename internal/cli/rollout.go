@@ -55,6 +55,14 @@ func isRolloutOver(key *keyObject) bool {
 	return isRollSent(key) && consumers.AllDone(key.Status.Consumers)
 }
 
+// refusals say what the operator was not allowed to list or roll, so that status may lack consumers.
+func refusals(key *keyObject) []string {
+	if key.Status.ConsumerRestart == nil {
+		return nil
+	}
+	return key.Status.ConsumerRestart.Refusals
+}
+
 func consumersIn(key *keyObject, states ...v1alpha1.ConsumerState) (found []v1alpha1.CoderConsumer) {
 	for _, consumer := range key.Status.Consumers {
 		if slices.Contains(states, consumer.State) {
@@ -78,11 +86,15 @@ func (s *session) rolloutHasEnded(key *keyObject) (bool, error) {
 	if isRollSent(key) && len(consumersIn(key, v1alpha1.ConsumerPending, v1alpha1.ConsumerRolling)) == 0 {
 		left = consumersIn(key, v1alpha1.ConsumerStuck, v1alpha1.ConsumerManual)
 	}
-	if len(left) == 0 {
+	causes := consumerLines(left)
+	if isRolloutOver(key) {
+		causes = refusals(key)
+	}
+	if len(causes) == 0 {
 		return isRolloutOver(key), nil
 	}
 	return false, failf(exitAttention, "the new key is in the Secret, but the rollout needs a person; see %s: %s",
-		s.suggest("status", key.Name), strings.Join(consumerLines(left), " "))
+		s.suggest("status", key.Name), strings.Join(causes, " "))
 }
 
 func (s *session) reportRollout(_ context.Context, key *keyObject) {

@@ -21,7 +21,7 @@ func keyWithConsumers(sent bool, states string) *keyObject {
 
 func TestARolloutIsFollowedUntilItIsOverOrNeedsAPerson(t *testing.T) {
 	for _, c := range []struct {
-		sent         bool
+		sent, blind  bool
 		states       string
 		over, person bool
 	}{
@@ -29,6 +29,7 @@ func TestARolloutIsFollowedUntilItIsOverOrNeedsAPerson(t *testing.T) {
 		{sent: false, states: "Done"},
 		{sent: false, states: "Stuck", person: true},
 		{sent: true, over: true},
+		{sent: true, blind: true, person: true},
 		{sent: true, states: "Done Done", over: true},
 		{sent: true, states: "Done Rolling"},
 		{sent: true, states: "Manual Rolling"},
@@ -36,7 +37,11 @@ func TestARolloutIsFollowedUntilItIsOverOrNeedsAPerson(t *testing.T) {
 		{sent: true, states: "Stuck Rolling", person: true},
 	} {
 		s, _ := sessionAtNoon()
-		over, err := s.rolloutHasEnded(keyWithConsumers(c.sent, c.states))
+		key := keyWithConsumers(c.sent, c.states)
+		if c.blind {
+			scene{keyObject: key}.refused()
+		}
+		over, err := s.rolloutHasEnded(key)
 		if over != c.over || (err != nil) != c.person || c.person && exitCodeOf(err) != exitAttention {
 			t.Errorf("%+v: got %t, %v", c, over, err)
 		}
