@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -19,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
-	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
@@ -33,10 +31,7 @@ type (
 	controlPlane = v1alpha1.CoderControlPlane
 )
 
-const (
-	keyResource   = "coderaigatewaykeys"
-	planeResource = "codercontrolplanes"
-)
+const keyResource = "coderaigatewaykeys"
 
 // dial reads the kubeconfig and builds the clients. It sends no request.
 func (s *session) dial() error {
@@ -136,6 +131,9 @@ func (s *session) getKey(ctx context.Context, name string) (*keyObject, error) {
 		return nil, fmt.Errorf("there is no %s %s %s; `%s status -A` lists them all",
 			v1alpha1.KindKey, name, s.scope(), s.program)
 	}
+	if fault := faultIn(key); fault != nil {
+		return nil, failure{fault, exitAttention}
+	}
 	return key, err
 }
 
@@ -158,54 +156,39 @@ func (u unreadable) Error() string {
 
 // listKeys lists the key objects in the session's namespace, or in all, that match a label selector.
 func (s *session) listKeys(ctx context.Context, selector string) (listing[keyObject], error) {
-	return listEach[keyObject](ctx, s, keyResource, selector)
+	var list v1alpha1.CoderAIGatewayKeyList
+	err := s.list(ctx, &list, &client.ListOptions{Raw: &metav1.ListOptions{LabelSelector: selector}})
+	return listingOf(list.Items, list.ResourceVersion), err
 }
 
 // listPlanes lists the control planes in the session's namespace, or in all.
 func (s *session) listPlanes(ctx context.Context) (listing[controlPlane], error) {
-	return listEach[controlPlane](ctx, s, planeResource, "")
+	var list v1alpha1.CoderControlPlaneList
+	err := s.list(ctx, &list)
+	return listingOf(list.Items, list.ResourceVersion), err
 }
 
-func listEach[T any](ctx context.Context, s *session, resource, selector string) (found listing[T], err error) {
-	request := s.raw.Get().NamespaceIfScoped(s.namespace, s.namespace != "").Resource(resource)
-	if selector != "" {
-		request.Param("labelSelector", selector)
-	}
-	result := request.Do(ctx)
-	body, err := result.Raw()
-	if err != nil {
-		return found, result.Error()
-	}
-	return decodeEach[T](body)
-}
-
-func decodeEach[T any](body []byte) (found listing[T], err error) {
-	var whole struct {
-		Metadata metav1.ListMeta `json:"metadata"`
-		Items    []*T            `json:"items"`
-	}
-	if kubejson.Unmarshal(body, &whole) == nil {
-		return listing[T]{items: whole.Items, resourceVersion: whole.Metadata.ResourceVersion}, nil
-	}
-	var parts struct {
-		Metadata metav1.ListMeta   `json:"metadata"`
-		Items    []json.RawMessage `json:"items"`
-	}
-	if err := kubejson.Unmarshal(body, &parts); err != nil {
-		return found, fmt.Errorf("reading the API server's list: %w", err)
-	}
-	found.resourceVersion = parts.Metadata.ResourceVersion
-	for _, part := range parts.Items {
-		item := new(T)
-		if err := kubejson.Unmarshal(part, item); err == nil {
-			found.items = append(found.items, item)
+func listingOf[T any, P interface {
+	*T
+	client.Object
+}](items []T, resourceVersion string) listing[T] {
+	sorted := listing[T]{resourceVersion: resourceVersion}
+	for i := range items {
+		if fault := faultIn(P(&items[i])); fault != nil {
+			sorted.unreadable = append(sorted.unreadable, *fault)
 		} else {
-			var named metav1.PartialObjectMetadata
-			_ = kubejson.Unmarshal(part, &named) // The API server has decoded the metadata itself.
-			found.unreadable = append(found.unreadable, unreadable{client.ObjectKeyFromObject(&named), err.Error()})
+			sorted.items = append(sorted.items, &items[i])
 		}
 	}
-	return found, nil
+	return sorted
+}
+
+// faultIn returns nil if the object was decoded whole. No other is judged or changed.
+func faultIn(object client.Object) *unreadable {
+	if fields := v1alpha1.UndecodableFields(object); fields != "" {
+		return &unreadable{client.ObjectKeyFromObject(object), fields}
+	}
+	return nil
 }
 
 // printable makes an object look as `kubectl get -o` prints it. Decoding has dropped its kind.

@@ -11,9 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/watch"
@@ -105,16 +104,19 @@ func (w *waiting[T]) follow(ctx context.Context, s *session) {
 	s = s.within(w.object.GetNamespace())
 
 	named := client.MatchingFields{"metadata.name": w.object.GetName()}
-	latest := s.untyped(w.goal.list)
+	latest := w.goal.list
 	err := s.list(ctx, latest, named)
-	if err == nil && (len(latest.Items) == 0 || latest.Items[0].GetUID() != w.object.GetUID()) {
+	if err == nil && meta.LenList(latest) == 0 {
 		err = errDeleted
 	}
 	if err != nil {
 		w.giveUp(ctx, err, s.operatorsOnDemand(ctx))
 		return
 	}
-	w.see(s, watch.Modified, &latest.Items[0])
+	items, _ := meta.ExtractList(latest) // It has a length, so it is a list.
+	if version, ok := items[0].(T); ok {
+		w.see(watch.Modified, version)
+	}
 	step := func(*waiting[T]) {
 		for reached := w.advance(); reached != nil; reached = w.advance() {
 			shown.show()
@@ -161,16 +163,16 @@ func followMany[T client.Object](ctx context.Context, s *session, waits []*waiti
 }
 
 // watchAll calls step for each wait, and again whenever its object changes, until all are over.
-// The watch survives a lost connection. It is untyped, so that another object's bad value cannot end it.
+// The watch survives a lost connection.
 func watchAll[T client.Object](
 	ctx context.Context, s *session, waits []*waiting[T], from string, only client.ListOption,
 	step func(*waiting[T]), remind func(),
 ) {
 	open := map[types.UID]*waiting[T]{}
-	var list *unstructured.UnstructuredList
+	var list client.ObjectList
 	for _, w := range waits {
 		if step(w); w.goal != nil {
-			open[w.object.GetUID()], list = w, s.untyped(w.goal.list)
+			open[w.object.GetUID()], list = w, w.goal.list
 		}
 	}
 	if len(open) == 0 {
@@ -191,13 +193,13 @@ func watchAll[T client.Object](
 		case <-reminder.C:
 			remind()
 		case event := <-events.ResultChan():
-			changed, isObject := event.Object.(*unstructured.Unstructured)
+			changed, isObject := event.Object.(T)
 			if event.Type == watch.Error {
 				err = apierrors.FromObject(event.Object)
 			} else if !isObject {
 				err = watchtools.ErrWatchClosed
 			} else if w := open[changed.GetUID()]; w != nil {
-				w.see(s, event.Type, changed)
+				w.see(event.Type, changed)
 				if step(w); w.goal == nil {
 					delete(open, changed.GetUID())
 				}
@@ -210,31 +212,17 @@ func watchAll[T client.Object](
 	}
 }
 
-func (s *session) untyped(list client.ObjectList) *unstructured.UnstructuredList {
-	untyped := &unstructured.UnstructuredList{}
-	kind, _ := s.client.GroupVersionKindFor(list) // A request for no kind fails by itself.
-	untyped.SetGroupVersionKind(kind)
-	return untyped
-}
-
-// see takes in a version of the object, unless that is from before our own write.
-func (w *waiting[T]) see(s *session, event watch.EventType, version *unstructured.Unstructured) {
-	if event == watch.Deleted {
-		w.goal, w.err = nil, errDeleted
-		return
-	}
+// see takes in a version of the object.
+func (w *waiting[T]) see(event watch.EventType, version T) {
 	order, err := resourceversion.CompareResourceVersion(version.GetResourceVersion(), w.object.GetResourceVersion())
-	if err == nil && order < 0 {
-		return
-	}
-	decoded, err := s.client.Scheme().New(version.GroupVersionKind())
-	if err == nil {
-		err = runtime.DefaultUnstructuredConverter.FromUnstructured(version.Object, decoded)
-	}
-	if object, ok := decoded.(T); ok && err == nil {
-		w.object = object
-	} else {
-		w.goal, w.err = nil, unreadable{fields: fmt.Sprint(err)}
+	switch fault := faultIn(version); {
+	case event == watch.Deleted, version.GetUID() != w.object.GetUID():
+		w.goal, w.err = nil, errDeleted
+	case err == nil && order < 0: // It is from before our own write.
+	case fault != nil:
+		w.goal, w.err = nil, fault
+	default:
+		w.object = version
 	}
 }
 
