@@ -67,7 +67,8 @@ func TestEachSelectorMatchesASeriesThatTheOperatorServes(t *testing.T) {
 	}
 	for _, variable := range board.Templating.List {
 		if variable.Type == "query" {
-			expressions = append(expressions, regexp.MustCompile(`label_values\((.*), (\w+)\)`).ReplaceAllString(variable.Query, "$1"))
+			call := regexp.MustCompile(`label_values\((.*), (\w+)\)`)
+			expressions = append(expressions, call.ReplaceAllString(variable.Query, "$1"))
 		}
 	}
 
@@ -92,6 +93,10 @@ func busyServer(t *testing.T, replicas ...string) (*server, time.Time) {
 		w = healthyWorld(t, elapsed)
 		w.replicas = replicas
 		w.retire(day)
+		w.key.Spec.Suspend, w.key.Status.SuspendedAt = true, at(0)
+		w.key.Spec.Rotation.RevokeBelowSerial, w.key.Status.KillSwitchGeneration = 1, 1
+		w.key.Status.Consumers = []v1alpha1.CoderConsumer{{State: v1alpha1.ConsumerStuck}}
+		w.plane.Undecodable = "status.tokenExpiryTime"
 		w.addRecord(deploymentID, time.Time{})
 		w.key.Status.Conditions = conditions(v1alpha1.ReasonRotationBlocked, true)
 		w.plane.Status.Conditions = conditions(v1alpha1.ReasonTokenRejected, true)

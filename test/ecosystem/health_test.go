@@ -38,7 +38,8 @@ func TestHealthAgreesWithTheConditionsInEveryState(t *testing.T) {
 			for _, ready := range []bool{true, false} {
 				t.Run(fmt.Sprintf("%s/%s/Ready=%t", kind, reason, ready), func(t *testing.T) {
 					object := newObject(t, kind, 1, conditions(reason, ready))
-					if message := wantHealth(t, "observed", object, healthUnder(reason, ready)); message != string(reason)+": What to do next." {
+					message := wantHealth(t, "observed", object, healthUnder(reason, ready))
+					if message != string(reason)+": What to do next." {
 						t.Errorf("Argo CD shows the message %q", message)
 					}
 					object.SetGeneration(2)
@@ -64,6 +65,12 @@ func TestAnObjectThatTheOperatorHasNotSeenIsInProgress(t *testing.T) {
 			t.Errorf("%s without a status: Argo CD says %s", kind, got)
 		}
 	}
+}
+
+func TestASuspensionDoesNotHideTheKillSwitch(t *testing.T) {
+	object := newObject(t, v1alpha1.KindKey, 1, conditions(v1alpha1.ReasonSuspended, false))
+	check(t, unstructured.SetNestedField(object.Object, int64(1), "status", "killSwitchGeneration"))
+	wantHealth(t, "suspended", object, health{status.InProgressStatus, failed.argo})
 }
 
 func healthUnder(reason v1alpha1.Reason, ready bool) health {

@@ -2,7 +2,6 @@ package ecosystem
 
 import (
 	"math"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -22,10 +21,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"coder-key-operator/internal/metrics"
-	"coder-key-operator/tools/toolchain"
 )
 
-const ownNamespace = "coder-keys"
+const (
+	ownNamespace = "coder-keys"
+	// interval is the chart's, for scrapes and for evaluations.
+	interval = 15 * time.Second
+)
 
 var promQL = parser.NewParser(parser.Options{})
 
@@ -93,30 +95,25 @@ func (s *server) samples(w *world, pod string) model.Vector {
 // chartRules returns the rules of the PrometheusRule that the chart renders with the given flags.
 func chartRules(t *testing.T, flags ...string) []rulefmt.Rule {
 	t.Helper()
-	helm, err := toolchain.Path(t.Context(), "helm")
-	check(t, err)
-	cmd := exec.CommandContext(t.Context(), helm, append([]string{
-		"template", "../../charts/coder-keys", "--show-only=templates/monitoring.yaml",
-		"--set=image.repository=coder-keys,metrics.prometheusRule.enabled=true",
+	rendered, err := render(t, chart, append([]string{"--namespace", ownNamespace,
+		"--show-only=templates/monitoring.yaml", "--set=image.repository=x,metrics.prometheusRule.enabled=true",
 	}, flags...)...)
-	cmd.Stderr = t.Output()
-	rendered, err := cmd.Output()
 	check(t, err)
 	var object monitoringv1.PrometheusRule
-	check(t, yaml.UnmarshalStrict(rendered, &object))
+	check(t, yaml.UnmarshalStrict([]byte(rendered), &object))
 	file, err := yaml.Marshal(object.Spec)
 	check(t, err)
 	groups, problems := rulefmt.Parse(file, false, model.LegacyValidation, promQL, promslog.NewNopLogger())
-	if len(problems) > 0 || len(groups.Groups) != 1 {
-		t.Fatalf("want one valid rule group, got %v", problems)
+	if len(problems) > 0 || len(groups.Groups) != 1 || time.Duration(groups.Groups[0].Interval) != interval {
+		t.Fatalf("want one valid rule group, evaluated every %s; got %v", interval, problems)
 	}
 	return groups.Groups[0].Rules
 }
 
 // firing is the first time that an alert was seen to fire.
 type firing struct {
-	after       time.Duration
-	description string
+	after                  time.Duration
+	namespace, description string
 }
 
 // play scrapes the story and evaluates the rules at each step, and returns the alerts that fired.
@@ -126,9 +123,10 @@ func play(t *testing.T, definitions []rulefmt.Rule, length time.Duration, story 
 		expression, err := promQL.ParseExpr(rule.Expr)
 		check(t, err)
 		alerts = append(alerts, rules.NewAlertingRule(rule.Alert, expression, time.Duration(rule.For), 0,
-			labels.FromMap(rule.Labels), labels.FromMap(rule.Annotations), labels.EmptyLabels(), "", true, promslog.NewNopLogger()))
+			labels.FromMap(rule.Labels), labels.FromMap(rule.Annotations), labels.EmptyLabels(), "", true,
+			promslog.NewNopLogger()))
 	}
-	step := 30 * time.Second
+	step := interval
 	if length > 12*time.Hour {
 		step = 4 * time.Minute // Just inside the 5 minutes for which a sample counts.
 	}
@@ -142,7 +140,7 @@ func play(t *testing.T, definitions []rulefmt.Rule, length time.Duration, story 
 			check(t, err)
 			alert.SetEvaluationTimestamp(w.now) // Until then, its state is unknown.
 			if _, seen := fired[alert.Name()]; !seen && alert.State() == rules.StateFiring {
-				fired[alert.Name()] = firing{elapsed, description(t, alert)}
+				fired[alert.Name()] = firing{elapsed, alert.ActiveAlerts()[0].Labels.Get("namespace"), description(t, alert)}
 			}
 		}
 	}

@@ -67,7 +67,9 @@ func healthyWorld(t *testing.T, elapsed time.Duration) *world {
 func conditions(reason v1alpha1.Reason, ready bool) []metav1.Condition {
 	var all []metav1.Condition
 	for _, kind := range []string{v1alpha1.ConditionReady, v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled} {
-		condition := metav1.Condition{Type: kind, Status: metav1.ConditionFalse, Reason: string(reason), Message: "What to do next."}
+		condition := metav1.Condition{
+			Type: kind, Status: metav1.ConditionFalse, Reason: string(reason), Message: "What to do next.",
+		}
 		if kind == reason.Condition() || kind == v1alpha1.ConditionReady && ready {
 			condition.Status = metav1.ConditionTrue
 		}
@@ -89,7 +91,9 @@ func (w *world) retire(until time.Duration) {
 }
 
 func (w *world) addRecord(deploymentID string, keepUntil time.Time) {
-	job := record.Record{Owner: "0123456789abcdef0123456789abcdef", URL: coderURL, DeploymentID: deploymentID, KeepUntil: keepUntil}
+	job := record.Record{
+		Owner: "0123456789abcdef0123456789abcdef", URL: coderURL, DeploymentID: deploymentID, KeepUntil: keepUntil,
+	}
 	configMap, err := job.ConfigMap(ownNamespace)
 	check(w.t, err)
 	configMap.CreationTimestamp = *at(0)
