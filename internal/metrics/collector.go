@@ -14,8 +14,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/kube"
 	"coder-key-operator/internal/lifecycle"
 	"coder-key-operator/internal/record"
+	"coder-key-operator/internal/route"
+	"coder-key-operator/internal/token"
 )
 
 // readTimeout bounds the wait for a cache that is still filling. It is half of Prometheus's default scrape timeout.
@@ -64,7 +67,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		collectControlPlane(out, &planes.Items[i])
 	}
 	for i := range records.Items {
-		collectRecord(out, &records.Items[i], planes.Items)
+		c.collectRecord(ctx, out, &records.Items[i])
 	}
 }
 
@@ -117,6 +120,9 @@ func collectControlPlane(out chan<- prometheus.Metric, plane *v1alpha1.CoderCont
 func collectObject(out chan<- prometheus.Metric, kind string, object metav1.Object, all []metav1.Condition) subject {
 	s := subject{out, []string{kind, object.GetNamespace(), object.GetName()}}
 	s.time(deletionTime, object.GetDeletionTimestamp())
+	if v1alpha1.UndecodableFields(object) != "" {
+		s.flag(undecodable, true)
+	}
 	for _, c := range all {
 		s.with(c.Type, c.Reason).flag(condition, c.Status == metav1.ConditionTrue)
 	}
@@ -124,7 +130,7 @@ func collectObject(out chan<- prometheus.Metric, kind string, object metav1.Obje
 }
 
 // collectRecord reports a record that cannot be read as one that nothing serves, since nothing will finish it.
-func collectRecord(out chan<- prometheus.Metric, configMap *corev1.ConfigMap, planes []v1alpha1.CoderControlPlane) {
+func (c collector) collectRecord(ctx context.Context, out chan<- prometheus.Metric, configMap *corev1.ConfigMap) {
 	job, err := record.Parse(configMap)
 	due := configMap.CreationTimestamp
 	if job.KeepUntil.After(due.Time) {
@@ -132,10 +138,19 @@ func collectRecord(out chan<- prometheus.Metric, configMap *corev1.ConfigMap, pl
 	}
 	s := subject{out, []string{configMap.Name}}
 	s.time(recordDue, &due)
-	s.flag(recordServed, err == nil && slices.ContainsFunc(planes, func(plane v1alpha1.CoderControlPlane) bool {
-		return job.IsFor(plane.Status.URL, plane.Status.DeploymentID) &&
-			meta.IsStatusConditionTrue(plane.Status.Conditions, v1alpha1.ConditionReady)
-	}))
+	s.flag(recordServed, err == nil && c.isServed(ctx, job))
+}
+
+// isServed takes a token that has outlived its control plane to work, since no status speaks for it. If it does not,
+// the record outstays its due time. A failed read counts as no.
+func (c collector) isServed(ctx context.Context, job record.Record) bool {
+	cache := &kube.Client{Cache: c.reader, Namespace: c.namespace}
+	reaches, _ := route.Finder{Cache: cache, Namespace: c.namespace}.ForRecord(ctx, job)
+	return slices.ContainsFunc(reaches, func(reach *token.Reach) bool {
+		plane, _ := cache.CachedControlPlane(ctx, reach.ControlPlane)
+		return reach.OnlyRevokes() ||
+			(plane != nil && meta.IsStatusConditionTrue(plane.Status.Conditions, v1alpha1.ConditionReady))
+	})
 }
 
 // subject sends the series of one object or record.

@@ -82,7 +82,7 @@ coder_keys_stuck_consumers{kind="CoderAIGatewayKey",name="k",object_namespace="a
 	wantSeries(t, collector, "")
 }
 
-func TestARecordIsServedByAReadyControlPlaneForItsCoder(t *testing.T) {
+func TestARecordIsServedByATokenForItsCoder(t *testing.T) {
 	plane := &v1alpha1.CoderControlPlane{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "p"},
 		Status: v1alpha1.CoderControlPlaneStatus{
@@ -96,15 +96,20 @@ func TestARecordIsServedByAReadyControlPlaneForItsCoder(t *testing.T) {
 	unlabelled.Labels = nil
 	elsewhere := newRecord(t, "elsewhere", "ours", time.Time{})
 	elsewhere.Namespace = "a"
-	objects := cache(t, plane, unreadable, unlabelled, elsewhere,
-		newRecord(t, "held", "ours", at(800).Time), newRecord(t, "other", "theirs", time.Time{}))
+	outlived := newToken("gone", "theirs")
+	outlived.Annotations["coder.com/outlives-control-plane"] = "0123456789abcdef0123456789abcdef"
+	objects := cache(t, plane, newToken("p", "ours"), outlived, newToken("not-ready", "third"),
+		newRecord(t, "outlived", "theirs", time.Time{}), unreadable, unlabelled, elsewhere,
+		newRecord(t, "held", "ours", at(800).Time), newRecord(t, "other", "third", time.Time{}))
 
 	wantSeries(t, metrics.NewCollector(objects.Build(), ownNamespace), `
 coder_keys_cleanup_record_due_timestamp_seconds{record="held"} 800
 coder_keys_cleanup_record_due_timestamp_seconds{record="other"} 100
+coder_keys_cleanup_record_due_timestamp_seconds{record="outlived"} 100
 coder_keys_cleanup_record_due_timestamp_seconds{record="unreadable"} 100
 coder_keys_cleanup_record_served{record="held"} 1
 coder_keys_cleanup_record_served{record="other"} 0
+coder_keys_cleanup_record_served{record="outlived"} 1
 coder_keys_cleanup_record_served{record="unreadable"} 0
 coder_keys_condition{kind="CoderControlPlane",name="p",object_namespace="a",reason="Ready",type="Ready"} 1
 coder_keys_token_expiry_timestamp_seconds{kind="CoderControlPlane",name="p",object_namespace="a"} 7000
@@ -157,6 +162,20 @@ func newRecord(t *testing.T, name, deploymentID string, keepUntil time.Time) *co
 	check(t, err)
 	configMap.Name, configMap.CreationTimestamp = name, *at(100)
 	return configMap
+}
+
+// newToken returns the token Secret of a control plane in the namespace a.
+func newToken(plane, deploymentID string) *corev1.Secret {
+	return &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: ownNamespace, Name: "a." + plane + ".operator-token",
+			Labels: map[string]string{v1alpha1.OperatorTokenLabel: "true"},
+			Annotations: map[string]string{
+				v1alpha1.DeploymentAnnotation: deploymentID, "coder.com/control-plane": "a/" + plane,
+			},
+		},
+		Data: map[string][]byte{v1alpha1.URLData: []byte(coderURL)},
+	}
 }
 
 func cache(t *testing.T, objects ...client.Object) *fake.ClientBuilder {

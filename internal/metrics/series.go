@@ -15,6 +15,8 @@ var (
 		"1 if the object's condition of this type is True, else 0.", "type", "reason")
 	deletionTime = ofObject("deletion_timestamp_seconds",
 		"When the object's deletion was requested.")
+	undecodable = ofObject("undecodable",
+		"1 for an object with a stored field that the operator cannot read.")
 
 	keyIssued = ofObject("key_issued_timestamp_seconds",
 		"When the current key was written to the Secret.")
@@ -45,11 +47,12 @@ var (
 	recordDue = ofRecord("cleanup_record_due_timestamp_seconds",
 		"The earliest time at which the cleanup record can be finished.")
 	recordServed = ofRecord("cleanup_record_served",
-		"1 if a Ready control plane reaches the Coder that the cleanup record names, else 0.")
+		"1 if the operator has a token for the Coder that the cleanup record names, else 0.")
 
 	descriptions = []*prometheus.Desc{
 		condition, deletionTime, keyIssued, keyNextRotation, keySuspended, keySuspendedAt, keyKillSwitch, keyRevoking,
 		stuckConsumers, keysRetiring, keyGraceEnd, keyDeadline, tokenExpiry, untrackedKeys, recordDue, recordServed,
+		undecodable,
 	}
 )
 

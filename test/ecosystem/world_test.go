@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/keyname"
 	"coder-key-operator/internal/record"
 )
 
@@ -21,6 +22,7 @@ const (
 
 	coderURL     = "https://coder.example.com"
 	deploymentID = "ours"
+	uid          = "01234567-89ab-cdef-0123-456789abcdef"
 )
 
 var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -30,8 +32,6 @@ func at(elapsed time.Duration) *metav1.Time { return &metav1.Time{Time: start.Ad
 
 // world is the cluster at one moment of a story, and the cache that the collector lists.
 type world struct {
-	client.Reader
-
 	t        *testing.T
 	elapsed  time.Duration
 	now      time.Time
@@ -46,15 +46,18 @@ func healthyWorld(t *testing.T, elapsed time.Duration) *world {
 	w := &world{
 		t: t, elapsed: elapsed, now: start.Add(elapsed), replicas: []string{"first", "second"}, leader: "first",
 		key: &v1alpha1.CoderAIGatewayKey{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "gateways", Name: "key"},
+			ObjectMeta: metav1.ObjectMeta{Namespace: "gateways", Name: "key", UID: uid},
 			Status: v1alpha1.CoderAIGatewayKeyStatus{
-				CurrentKey:       &v1alpha1.CoderAIGatewayKeyCurrent{IssuedAt: *at(0)},
+				CurrentKey: &v1alpha1.CoderAIGatewayKeyCurrent{
+					CoderAIGatewayKeyIdentity: v1alpha1.CoderAIGatewayKeyIdentity{Name: keyname.OwnerOf(uid).Name(0)},
+					IssuedAt:                  *at(0),
+				},
 				NextRotationTime: at(30 * day),
 				Conditions:       conditions(v1alpha1.ReasonReady, true),
 			},
 		},
 		plane: &v1alpha1.CoderControlPlane{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "gateways", Name: "coder"},
+			ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: "coder"},
 			Status: v1alpha1.CoderControlPlaneStatus{
 				URL: coderURL, DeploymentID: deploymentID, Conditions: conditions(v1alpha1.ReasonReady, true),
 			},
@@ -100,6 +103,11 @@ func (w *world) addRecord(deploymentID string, keepUntil time.Time) {
 	w.records = append(w.records, *configMap)
 }
 
+func (w *world) Get(_ context.Context, _ client.ObjectKey, object client.Object, _ ...client.GetOption) error {
+	*object.(*v1alpha1.CoderControlPlane) = *w.plane
+	return nil
+}
+
 func (w *world) List(_ context.Context, list client.ObjectList, _ ...client.ListOption) error {
 	switch list := list.(type) {
 	case *v1alpha1.CoderAIGatewayKeyList:
@@ -110,6 +118,15 @@ func (w *world) List(_ context.Context, list client.ObjectList, _ ...client.List
 		list.Items = append(list.Items, *w.plane)
 	case *corev1.ConfigMapList:
 		list.Items = w.records
+	case *corev1.SecretList:
+		list.Items = []corev1.Secret{{
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace: ownNamespace, Name: w.plane.Name + v1alpha1.TokenSecretSuffix,
+				Labels:      map[string]string{v1alpha1.OperatorTokenLabel: "true"},
+				Annotations: map[string]string{v1alpha1.DeploymentAnnotation: deploymentID},
+			},
+			Data: map[string][]byte{v1alpha1.URLData: []byte(coderURL)},
+		}}
 	default:
 		return fmt.Errorf("the world has no %T", list)
 	}

@@ -17,8 +17,10 @@ const (
 	twoPods = "test $(kubectl get pods -n coder-keys -l app.kubernetes.io/name=coder-keys -o name | wc -l) = 2"
 )
 
-func TestInstallUpgradeUninstallAndReinstall(t *testing.T) {
-	s := newSite(t)
+func TestInstallUpgradeUninstallAndReinstall(t *testing.T) { onEachRelease(t, installUpgradeUninstall) }
+
+func installUpgradeUninstall(s site) {
+	t := s.t
 	s.run(restrict)
 	// An older release, whose key CRD lacks a field.
 	s.run(`tar -xzf "$CHART" -C "$(mkdir old && echo old)"
@@ -27,20 +29,22 @@ func TestInstallUpgradeUninstallAndReinstall(t *testing.T) {
 	s.await(twoPods)
 	s.wantRefusal("kubectl run unrestricted -n coder-keys --image=$REPOSITORY", "violates PodSecurity")
 	s.want("kubectl get pdb -n coder-keys -o jsonpath='{.items[*].spec}'",
-		`{"maxUnavailable":1,"selector":{"matchLabels":{"app.kubernetes.io/name":"coder-keys"}},"unhealthyPodEvictionPolicy":"AlwaysAllow"}`)
+		`{"maxUnavailable":1,"selector":{"matchLabels":{"app.kubernetes.io/name":"coder-keys"}},`+
+			`"unhealthyPodEvictionPolicy":"AlwaysAllow"}`)
 	s.await(applySamples)
 	s.want("kubectl get coder -n gateways -o jsonpath='{.items[*].status.observedGeneration}'", "-1 -1")
 
-	const useNewField = `kubectl patch gatewaykey ai-gateway-key -n gateways --type merge -p '{"spec":{"rotation":{"revokeBelowSerial":1}}}' \
-		-o jsonpath={.spec.rotation.revokeBelowSerial}`
+	const useNewField = `kubectl patch gatewaykey ai-gateway-key -n gateways --type merge \
+		-p '{"spec":{"rotation":{"revokeBelowSerial":1}}}' -o jsonpath={.spec.rotation.revokeBelowSerial}`
 	s.want(useNewField, "")
-	s.run("helm upgrade coder-keys $CHART -n coder-keys --reset-then-reuse-values")
+	s.run(documented(t, "helm upgrade"))
 	s.await(`test "$(` + useNewField + `)" = 1`)
 
-	const objects = "kubectl get crd,coder -A -o jsonpath='{.items[*].metadata.uid} {.items[*].metadata.deletionTimestamp}'"
+	const objects = "kubectl get crd,coder -A -o jsonpath='{..metadata.uid} {..metadata.deletionTimestamp}'"
 	before := s.run(objects)
 	s.run(documented(t, "helm uninstall"))
-	s.want("kubectl get deploy,sa,role,clusterrole,clusterrolebinding -A -l app.kubernetes.io/name=coder-keys -o name", "")
+	s.want("kubectl get deploy,sa,role,clusterrole,clusterrolebinding,validatingadmissionpolicy,"+
+		"validatingadmissionpolicybinding -A -l app.kubernetes.io/name=coder-keys -o name", "")
 	s.want(objects, before)
 
 	s.install("")
@@ -77,7 +81,9 @@ func TestInstallRefusesToReplaceAnotherOperatorsCRDs(t *testing.T) {
 	s := newSite(t)
 	install, oneLineCheck := documented(t, "--create-namespace"), documented(t, "STOP")
 	s.want(oneLineCheck, "")
-	for _, crd := range [][]any{{"coderaigatewaykeys", "CoderAIGatewayKey", "secretName"}, {"codercontrolplanes", "CoderControlPlane", "image"}} {
+	for _, crd := range [][]any{
+		{"coderaigatewaykeys", "CoderAIGatewayKey", "secretName"}, {"codercontrolplanes", "CoderControlPlane", "image"},
+	} {
 		s.run("kubectl delete crd --all")
 		s.write("crd.yaml", fmt.Sprintf(foreignCRD, crd...))
 		s.run("kubectl apply -f crd.yaml")
@@ -97,6 +103,8 @@ func TestInstallRefusesToReplaceAnotherOperatorsCRDs(t *testing.T) {
 func TestValues(t *testing.T) {
 	s := newSite(t)
 	const template = "helm template $CHART --set image.repository=$REPOSITORY "
+	digest := "sha256:" + strings.Repeat("0", 64)
+	s.want(template+"--set image.digest="+digest+" | grep -c $REPOSITORY@"+digest, "1")
 	s.run("helm lint --strict $CHART --set image.repository=$REPOSITORY")
 	for flags, says := range map[string]string{
 		"--set image.repository=":                                         "set image.repository",
@@ -109,38 +117,59 @@ func TestValues(t *testing.T) {
 		"--set 'watchNamespaces={A b}'":                                   "/watchNamespaces/0",
 		"--set-string rollWorkloads=false":                                "want boolean",
 		"--set metrics.enabled=false,metrics.serviceMonitor.enabled=true": "need metrics.enabled",
-		"--kube-version 1.31.0":                                           "1.32",
+		"--kube-version 1.29.0":                                           "1.30",
+		"--set enabled=false":                                             "condition",
+		"--set global.imageRegistri=a":                                    "no effect",
+		"--set 'commonLabels.team=a b'":                                   "/commonLabels/team",
+		`--set 'podLabels.app\.kubernetes\.io/name=a'`:                    "always coder-keys",
+		`--set 'commonLabels.app\.kubernetes\.io/managed-by=a'`:           "cannot set",
+		"--set 'anyNamespace=true,watchNamespaces={a}'":                   "cannot go with",
+		"--set image.tag=1@" + digest + ",image.digest=" + digest:         "only one",
 	} {
 		s.wantRefusal(template+flags, says)
 	}
 
-	digest := "sha256:" + strings.Repeat("0", 64)
 	s.write("values.yaml", `
-image: {digest: "`+digest+`"}
+image: {tag: "1.2.3@`+digest+`"}
 imagePullSecrets: [{name: registry}]
 proxy: {httpsProxy: "http://proxy.example.com:3128", noProxy: [.example.org]}
 extraEnv: [{name: GOMEMLIMIT, value: 100MiB}]
 extraArgs: [--log-level=debug]
 metrics: {enabled: false}
-podLabels: {team: platform, app.kubernetes.io/name: ignored}
+podLabels: {team: platform}
+commonLabels: {cost: "42"}
+serviceAccount: {annotations: {role: operator}}
+extraVolumes: [{name: roots, configMap: {name: roots}}]
+extraVolumeMounts: [{name: roots, mountPath: /etc/roots}]
+podSecurityContext: {runAsUser: 1000, seccompProfile: null}
+securityContext: {readOnlyRootFilesystem: false}
+networkPolicy: {enabled: true, egress: [{ports: [{port: 443}]}]}
 podAnnotations: {note: text}
 tolerations: [{operator: Exists}]
 priorityClassName: system-cluster-critical
 `)
 	s.install("-f values.yaml")
 	for field, want := range map[string]string{
-		"metadata.labels":                 `{"app.kubernetes.io/name":"coder-keys","team":"platform"}`,
-		"metadata.annotations.note":       "text",
-		"spec.imagePullSecrets[0].name":   "registry",
-		"spec.tolerations[0].operator":    "Exists",
-		"spec.priorityClassName":          "system-cluster-critical",
-		"spec.containers[0].image":        repository + "@" + digest,
-		"spec.containers[0].args[*]":      "operator --health-probe-bind-address=:8081 --log-level=debug",
+		"metadata.labels":                                           `{"app.kubernetes.io/name":"coder-keys","cost":"42","team":"platform"}`,
+		"metadata.annotations.note":                                 "text",
+		"spec.imagePullSecrets[0].name":                             "registry",
+		"spec.tolerations[0].operator":                              "Exists",
+		"spec.priorityClassName":                                    "system-cluster-critical",
+		"spec.containers[0].image":                                  repository + ":1.2.3@" + digest,
+		"spec.volumes[0].configMap.name":                            "roots",
+		"spec.containers[0].volumeMounts[0].mountPath":              "/etc/roots",
+		"spec.securityContext":                                      `{"runAsNonRoot":true,"runAsUser":1000}`,
+		"spec.containers[0].securityContext.readOnlyRootFilesystem": "false",
+
+		"spec.containers[0].args[2:]":     "--labels=cost=42 --log-level=debug",
 		"spec.containers[0].env[*].name":  "POD_NAMESPACE HTTPS_PROXY NO_PROXY GOMEMLIMIT",
 		"spec.containers[0].env[2].value": "$(KUBERNETES_SERVICE_HOST),.svc,.cluster.local,.example.org",
 	} {
 		s.want("kubectl get deployment coder-keys -n coder-keys -o jsonpath='{.spec.template."+field+"}'", want)
 	}
+	s.want("kubectl get serviceaccount coder-keys -n coder-keys -o jsonpath={.metadata.annotations.role}", "operator")
+	s.want("kubectl get networkpolicy coder-keys -n coder-keys -o jsonpath='{.spec.policyTypes[*]}{.spec.ingress}'",
+		"Ingress Egress")
 }
 
 func TestRolesForPeople(t *testing.T) {
@@ -158,6 +187,8 @@ func TestRolesForPeople(t *testing.T) {
 		s.run(fmt.Sprintf("kubectl create rolebinding %[1]s -n gateways --clusterrole %[1]s --user %[1]s", role))
 		s.as(role).awaitRights(want)
 	}
+	s.as("anyone").want(`for right in "get leases/coder-keys" "get leases/other" "list leases" "update leases/coder-keys"
+		do kubectl auth can-i -n coder-keys $right || true; done | xargs`, "yes no no no")
 }
 
 func (s site) awaitRights(want string) {

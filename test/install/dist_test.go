@@ -5,11 +5,13 @@ package install
 import (
 	"crypto/sha256"
 	"debug/buildinfo"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -20,7 +22,7 @@ func TestDistIsReproducibleAndItsChecksumsHold(t *testing.T) {
 	again := t.TempDir()
 	check(t, makeDist(again))
 	var want string
-	for _, pattern := range []string{"coder-keys-*.tgz", hostBinary, "coder-keys-image-*.tar"} {
+	for _, pattern := range []string{"coder-keys-*.tgz", hostBinary, hostBinary + ".cdx.json", "coder-keys-image-*.tar"} {
 		file := released(t, pattern)
 		want += fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(read(t, file))), filepath.Base(file))
 	}
@@ -28,6 +30,24 @@ func TestDistIsReproducibleAndItsChecksumsHold(t *testing.T) {
 		if got := read(t, filepath.Join(dir, "SHA256SUMS")); got != want {
 			t.Errorf("got:\n%swant:\n%s", got, want)
 		}
+	}
+}
+
+func TestTheSBOMNamesEveryModuleInTheBinary(t *testing.T) {
+	info, err := buildinfo.ReadFile(released(t, hostBinary))
+	check(t, err)
+	type component struct{ Name, Version string }
+	var sbom struct {
+		BOMFormat  string
+		Components []component
+	}
+	check(t, json.Unmarshal([]byte(read(t, released(t, hostBinary+".cdx.json"))), &sbom))
+	want := []component{{"stdlib", info.GoVersion}}
+	for _, module := range info.Deps {
+		want = append(want, component{module.Path, module.Version})
+	}
+	if sbom.BOMFormat != "CycloneDX" || len(want) == 1 || !slices.Equal(sbom.Components, want) {
+		t.Errorf("got %v, want CycloneDX with %v", sbom, want)
 	}
 }
 

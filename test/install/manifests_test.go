@@ -12,6 +12,11 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
 	"coder-key-operator/tools/toolchain"
 )
 
@@ -20,12 +25,14 @@ func TestKustomize(t *testing.T) {
 	s.addPrometheusOperatorCRDs()
 	s.run(strings.ReplaceAll(restrict, ownNamespace, "moved"))
 	kustomization := codeBlocks(t, "docs/install.md", "yaml")[0]
-	s.write("kustomization.yaml", strings.NewReplacer("namespace: coder-keys", "namespace: moved", "# - ", "- ").Replace(kustomization))
+	edit := strings.NewReplacer("namespace: coder-keys", "namespace: moved", "# - ", "- ")
+	s.write("kustomization.yaml", edit.Replace(kustomization))
 
 	s.run(documented(t, "apply -k"))
 	s.await(strings.Replace(twoPods, "-n coder-keys", "-n moved", 1))
 	s.await(applySamples)
-	if image := s.run("kubectl get pods -n moved -o jsonpath='{.items[0].spec.containers[0].image}'"); !strings.HasPrefix(image, repository+":") {
+	image := s.run("kubectl get pods -n moved -o jsonpath='{.items[0].spec.containers[0].image}'")
+	if !strings.HasPrefix(image, repository+":") {
 		t.Errorf("the image is %s", image)
 	}
 	s.await(`as="--as system:serviceaccount:moved:coder-keys"
@@ -34,10 +41,28 @@ func TestKustomize(t *testing.T) {
 		kubectl auth can-i $as create tokenreviews
 		kubectl auth can-i $as-metrics-reader get /metrics
 		kubectl get -n moved servicemonitor/coder-keys prometheusrule/coder-keys configmap/coder-keys-dashboard`)
+	s.awaitPolicy(" --as system:serviceaccount:moved:coder-keys")
 
 	s.run(documented(t, "delete -k"))
 	s.want("kubectl get deployments,servicemonitors -n moved -o name", "")
 	s.want("kubectl get coder -n gateways -o name | wc -l", "2")
+}
+
+// Argo CD and Flux show a difference, for ever, where the API server drops or rewrites what they apply.
+func TestTheAPIServerStoresEveryManifestAsItIs(t *testing.T) {
+	s := newSiteWith(t, withMutatingPolicies)
+	s.addPrometheusOperatorCRDs()
+	s.install("--set networkPolicy.enabled=true,commonLabels.team=platform" +
+		" --set metrics.serviceMonitor.enabled=true,metrics.prometheusRule.enabled=true,metrics.dashboard.enabled=true")
+	for _, document := range strings.Split(s.run("helm get manifest coder-keys -n coder-keys"), "\n---\n") {
+		var applied, stored unstructured.Unstructured
+		check(t, yaml.Unmarshal([]byte(document), &applied))
+		stored.SetGroupVersionKind(applied.GroupVersionKind())
+		check(t, s.Client.Get(t.Context(), client.ObjectKeyFromObject(&applied), &stored))
+		if !equality.Semantic.DeepDerivative(applied.Object, stored.Object) {
+			t.Errorf("applied:\n%v\nstored:\n%v", applied.Object, stored.Object)
+		}
+	}
 }
 
 func TestTheArgoCDComponentAddsTheHealthCheck(t *testing.T) {
@@ -81,7 +106,7 @@ func TestEveryManifestInTheDocsApplies(t *testing.T) {
 
 	s.write("values.yaml", codeBlocks(t, "docs/monitoring.md", "yaml")[0])
 	s.install("-f values.yaml --take-ownership --force-conflicts")
-	s.want("kubectl get servicemonitors,prometheusrules -n coder-keys -l release=kube-prometheus-stack -o name | wc -l", "2")
+	s.want("kubectl get servicemonitors,prometheusrules -A -l release=kube-prometheus-stack -o name | wc -l", "2")
 }
 
 // applyAndDelete leaves nothing but namespaces behind, so that examples may use the same names.
@@ -101,7 +126,8 @@ func (s site) applyAndDelete(manifest string) error {
 func TestTheDocsCoverEveryAlertAndMetric(t *testing.T) {
 	page := read(t, filepath.Join(root, "docs/monitoring.md"))
 	for _, name := range monitoringNames(t, `CoderKeys\w+|coder_keys_\w+`) {
-		if name = regexp.MustCompile(`_(bucket|count)$`).ReplaceAllString(name, ""); !strings.Contains(page, "| `"+name+"`") {
+		name = regexp.MustCompile(`_(bucket|count)$`).ReplaceAllString(name, "")
+		if !strings.Contains(page, "| `"+name+"`") {
 			t.Errorf("docs/monitoring.md has no row for %s", name)
 		}
 	}

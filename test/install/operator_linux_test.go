@@ -18,24 +18,11 @@ import (
 const (
 	key        = " -n gateways gatewaykey/ai-gateway-key "
 	keyReady   = "kubectl wait" + key + "--for=condition=Ready --timeout=5s"
-	rotate     = "kubectl patch" + key + `--type merge -p '{"spec":{"rotation":{"trigger":"now"}}}'`
+	patchKey   = "kubectl patch" + key + "--type merge -p "
+	rotate     = patchKey + `'{"spec":{"rotation":{"trigger":"now"}}}'`
 	rotated    = "kubectl wait" + key + "--for=jsonpath={.status.lastHandledTrigger}=now --timeout=5s"
 	generation = "kubectl get -n gateways deployment/gateway -o jsonpath={.metadata.generation}"
 	rolled     = "test $(" + generation + ") = 2"
-	asOperator = " --as system:serviceaccount:coder-keys:coder-keys"
-
-	gateway = `
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: gateway, namespace: gateways}
-spec:
-  replicas: 0
-  selector: {matchLabels: {app: gateway}}
-  template:
-    metadata: {labels: {app: gateway}}
-    spec:
-      containers: [{name: gateway, image: gateway, envFrom: [{secretRef: {name: ai-gateway-key}}]}]
-`
 )
 
 func TestClusterWide(t *testing.T) {
@@ -51,7 +38,9 @@ func TestClusterWide(t *testing.T) {
 	eventually(t, func() error {
 		scrapes, err := s.scrape(pods)
 		for _, name := range monitoringNames(t, `\w+{job=`) {
-			if name = strings.TrimSuffix(name, "job="); err == nil && !strings.Contains(strings.Join(scrapes, ""), "\n"+name) {
+			name = strings.TrimSuffix(name, "job=")
+			// The schema lets no undecodable object in.
+			if err == nil && name != "coder_keys_undecodable{" && !strings.Contains(strings.Join(scrapes, ""), "\n"+name) {
 				err = fmt.Errorf("no pod serves %s", name)
 			}
 		}
@@ -59,44 +48,39 @@ func TestClusterWide(t *testing.T) {
 	})
 	s.awaitSeries(pods, `leader_election_master_status{name="coder-keys"} 1`, 1)
 	s.awaitSeries(pods, `name="deleted"`, 2)
-	s.run(`kubectl patch -n gateways gatewaykey/deleted --type json -p '[{"op":"remove","path":"/metadata/finalizers"}]'`)
+	s.run(`kubectl patch -n gateways gatewaykey/deleted --type merge -p '{"metadata":{"finalizers":null}}'
+		kubectl delete -n gateways gatewaykey/suspended`)
 	s.awaitSeries(pods, `name="deleted"`, 0)
 	for token, refusal := range map[string]string{"": "401", s.token(served, "default"): "403"} {
 		metrics := s.metricsEndpoint()
-		if _, err := pods[0].get(metrics.Scheme, metrics.port, metrics.Path, token); err == nil || !strings.Contains(err.Error(), refusal) {
+		_, err := pods[0].get(metrics.Scheme, metrics.port, metrics.Path, token)
+		if err == nil || !strings.Contains(err.Error(), refusal) {
 			t.Errorf("a scrape without the right: got %v, want %s", err, refusal)
 		}
 	}
 
 	// Uninstalling changes nothing for the gateways, and neither does installing again.
-	const state = "kubectl get -n gateways secret/ai-gateway-key deployment/gateway -o jsonpath='{.items[*].data.key} {.items[*].metadata.generation}'"
+	const state = "kubectl get -n gateways secret/ai-gateway-key deployment/gateway" +
+		" -o jsonpath='{.items[*].data.key} {.items[*].metadata.generation}'"
 	before := s.run(state)
 	s.run(documented(t, "helm uninstall"))
 	stop(pods)
 	s.await("test -z \"$(kubectl get pods -n coder-keys -o name)\"")
 	s.install("")
 	s.startPods(ownNamespace)
-	s.run("kubectl patch" + key + `--type merge -p '{"spec":{"rotation":{"gracePeriodSeconds":7200}}}'`)
+	s.run(patchKey + `'{"spec":{"rotation":{"gracePeriodSeconds":7200}}}'`)
 	s.await("kubectl wait" + key + "--for=jsonpath={.status.observedGeneration}=3 --timeout=5s")
 	s.want(state, before)
 	s.wantLiveKey(coder, 2)
-
-	// The documented order for removing everything.
-	s.run("kubectl delete coderaigatewaykeys --all -A --timeout=2m; kubectl delete codercontrolplanes --all -A --timeout=2m")
-	wantNothingLeft(t, coder)
 }
 
 func TestNamespaceScoped(t *testing.T) {
 	s := newSite(t)
 	s.addPrometheusOperatorCRDs()
 	s.run(documented(t, "templates/crds.yaml"))
-	s.run(`kubectl create namespace coder-keys; kubectl create namespace unserved
-		for namespace in coder-keys gateways; do
-			kubectl create rolebinding tenant -n $namespace --clusterrole cluster-admin --user tenant
-		done`)
-	tenant := s.as("tenant")
-	tenant.await("kubectl auth can-i create roles -n gateways")
-	tenant.run(documented(t, "watchNamespaces") + " --set metrics.serviceMonitor.enabled=true")
+	s.run("kubectl create namespace unserved")
+	s.installer().run(documented(t, "watchNamespaces") + " --set metrics.serviceMonitor.enabled=true")
+	s.awaitPolicy(asOperator)
 	s.await("kubectl apply -n unserved -f coder-keys/config/samples")
 
 	pods := s.startPods(ownNamespace)
@@ -106,7 +90,6 @@ func TestNamespaceScoped(t *testing.T) {
 	s.awaitSeries(pods, `object_namespace="gateways"`, 2)
 	s.want("kubectl get coder -n unserved -o jsonpath='{.items[*].status.observedGeneration}'", "-1 -1")
 	s.wantRefusal("kubectl get secrets -n unserved"+asOperator, "forbidden")
-	s.wantRefusal("kubectl get secrets -n coder-keys"+asOperator, "forbidden")
 	s.run("kubectl create rolebinding viewer -n gateways --role coder-keys-viewer --user viewer")
 	s.as("viewer").awaitRights("yes yes no no no no no")
 
@@ -117,7 +100,49 @@ func TestNamespaceScoped(t *testing.T) {
 	coder.SetDown(false)
 	s.run(documented(t, "templates/rbac.yaml"))
 	s.await("! kubectl get namespace gateways")
-	wantNothingLeft(t, coder)
+	eventually(t, func() error { return wantKeys(coder, 0) })
+}
+
+// installer returns the site as the person sees it who may install in namespace-scoped mode, and nothing more.
+func (s site) installer() site {
+	s.t.Helper()
+	s.run("kubectl create namespace coder-keys")
+	s.run(documented(s.t, "$INSTALLER"))
+	installer := s.as("installer")
+	installer.await("kubectl auth can-i create roles -n gateways")
+	return installer
+}
+
+// The operator's side of the migration has its own tests. This one is about the rights for it.
+func TestAScopedInstallOfTheFormerChartUpgrades(t *testing.T) {
+	s := newSite(t)
+	former := strings.NewReplacer("dist/coder-keys-0.2.0.tgz", "$FORMER_CHART", " -s templates/admission-policy.yaml", "")
+	s.run(former.Replace(documented(t, "templates/crds.yaml")))
+	installer := s.installer()
+	installer.run(former.Replace(documented(t, "watchNamespaces")))
+	s.await(twoPods)
+
+	// What 0.1.0 kept beside the gateways.
+	coder, login := s.startCoder()
+	s.run(login + `for name in coder-connection coder-operator-token; do
+		kubectl create secret generic $name -n gateways --from-file=token --from-literal=url=$CODER_URL; done
+		kubectl patch secret coder-operator-token -n gateways -p '{"metadata":{
+			"labels":{"app.kubernetes.io/managed-by":"coder-keys","coder.com/operator-token":"true"},
+			"finalizers":["coder.com/control-plane-cleanup"]}}'`)
+	s.write("plane.yaml", `{apiVersion: coder.com/v1alpha1, kind: CoderControlPlane, metadata: {name: coder},
+		spec: {connectionSecretName: coder-connection, aiGateway: {allowKeys: true}}}`)
+	s.await("kubectl apply -n gateways -f plane.yaml")
+
+	s.run(documented(t, "templates/crds.yaml"))
+	s.awaitPolicy(asOperator)
+	installer.wantRefusal("helm upgrade coder-keys $CHART -n coder-keys --reuse-values", "--reset-then-reuse-values")
+	installer.run(documented(t, "helm upgrade"))
+	// With no kubelet the rollout cannot finish, so its old pods are taken away.
+	s.run(`kubectl delete replicasets -n coder-keys --all --cascade=foreground`)
+	s.startPods(ownNamespace)
+	s.createKey("kubectl wait -n gateways codercontrolplane/coder --for=condition=Ready --timeout=2m")
+	s.wantLiveKey(coder, 1)
+	s.await("! kubectl get secret coder-operator-token -n gateways")
 }
 
 func TestWithoutTheRightToRoll(t *testing.T) {
@@ -140,32 +165,46 @@ func TestANewInstallFinishesANamespaceThatTookTheOperatorWithIt(t *testing.T) {
 	s := newSite(t)
 	s.install("-n gateways")
 	pods := s.startPods(served)
-	coder := s.issueKey()
+	coder, login := s.startCoder()
+	s.createKey(login + documented(t, "coder-keys connect") + " --local")
 	stop(pods)
 	s.run("kubectl delete namespace gateways --wait=false")
-	s.await("! kubectl get -n gateways secret/coder-connection && ! kubectl get -n gateways serviceaccount/coder-keys")
+	s.await(`test -z "$(kubectl get -n gateways secrets,serviceaccounts -o name)"`)
 
 	s.run(documented(t, "--take-ownership"))
 	s.startPods(ownNamespace)
 	s.await("! kubectl get namespace gateways")
-	wantNothingLeft(t, coder)
+	s.run(login + "coder-keys connect -n default")
+	eventually(t, func() error { return wantKeys(coder, 0) })
 }
 
-// issueKey applies the samples against a new simulated Coder, and waits for the key. A workload uses its Secret.
-func (s site) issueKey() *codersim.Server {
-	s.t.Helper()
-	coder := codersim.New(codersim.Options{})
+// startCoder returns a simulated Coder, and the start of a script that gives the CLI its URL and an Owner's token.
+func (s site) startCoder() (coder *codersim.Server, login string) {
+	coder = codersim.New(codersim.Options{})
 	coder.AddUser("operator", codersim.Owner)
 	server := httptest.NewServer(coder)
 	s.t.Cleanup(server.Close)
 	s.write("token", coder.AddToken("operator", "supplied", codersim.DefaultTokenLifetime).Value)
-	s.write("gateway.yaml", gateway)
-	s.run("kubectl apply -f gateway.yaml")
-	s.run("kubectl create secret generic coder-connection -n gateways --from-file=token --from-literal=url=" + server.URL)
-	s.await(applySamples)
-	s.await(keyReady)
+	return coder, "export CODER_URL=" + server.URL + " CODER_SESSION_TOKEN=$(cat token); "
+}
+
+// issueKey follows the manual to a first key, in the shared form. A workload uses its Secret.
+func (s site) issueKey() *codersim.Server {
+	s.t.Helper()
+	coder, login := s.startCoder()
+	s.createKey(login + documented(s.t, "coder-keys connect"))
 	s.wantLiveKey(coder, 1)
 	return coder
+}
+
+func (s site) createKey(connect string) {
+	s.t.Helper()
+	s.write("gateway.yaml", gateway)
+	s.run("kubectl apply -f gateway.yaml")
+	s.await("kubectl get leases -A --field-selector metadata.name=coder-keys -o jsonpath={..holderIdentity} | grep .")
+	s.run(connect)
+	s.run(documented(s.t, "coder-keys create"))
+	s.await(keyReady)
 }
 
 func (s site) wantLiveKey(coder *codersim.Server, keys int) {
@@ -177,14 +216,14 @@ func (s site) wantLiveKey(coder *codersim.Server, keys int) {
 	}
 }
 
-func wantNothingLeft(t *testing.T, coder *codersim.Server) {
-	t.Helper()
-	if keys, tokens := len(coder.Keys()), len(coder.Tokens()); keys != 0 || tokens != 1 {
-		t.Errorf("Coder has %d keys and %d tokens, want only the supplied token", keys, tokens)
+func wantKeys(coder *codersim.Server, want int) error {
+	if got := len(coder.Keys()); got != want {
+		return fmt.Errorf("Coder has %d keys, want %d", got, want)
 	}
+	return nil
 }
 
-// giveEveryMetricASeries adds, to a rotated key, an object whose deletion is held up and a record for another Coder.
+// giveEveryMetricASeries adds a suspended object, one whose deletion is held up, and a record for another Coder.
 func (s site) giveEveryMetricASeries() {
 	s.write("deleted.yaml", `
 apiVersion: coder.com/v1alpha1
@@ -193,7 +232,9 @@ metadata: {name: deleted, namespace: gateways, finalizers: [example.com/hold]}
 spec: {controlPlaneRef: {name: coder}, secretName: deleted, suspend: true}
 `)
 	s.run("kubectl create -f deleted.yaml; kubectl delete -f deleted.yaml --wait=false")
-	configMap, err := record.Record{Owner: "0123456789abcdef0123456789abcdef", DeploymentID: "another"}.ConfigMap(ownNamespace)
+	s.run("sed 's/deleted/suspended/; s/, finalizers.*]//' deleted.yaml | kubectl create -f -")
+	job := record.Record{Owner: "0123456789abcdef0123456789abcdef", DeploymentID: "another"}
+	configMap, err := job.ConfigMap(ownNamespace)
 	check(s.t, err)
 	check(s.t, s.Client.Create(s.t.Context(), configMap))
 }

@@ -47,7 +47,8 @@ func (s site) startPods(namespace string) []pod {
 		pods = append(pods, s.startPod(&list.Items[i], entrypoint))
 	}
 	for _, p := range pods {
-		for _, probe := range []*corev1.Probe{p.Spec.Containers[0].LivenessProbe, p.Spec.Containers[0].ReadinessProbe} {
+		container := p.Spec.Containers[0]
+		for _, probe := range []*corev1.Probe{container.LivenessProbe, container.ReadinessProbe} {
 			eventually(s.t, func() error {
 				_, err := p.get("http", probe.HTTPGet.Port, probe.HTTPGet.Path, "")
 				return err

@@ -33,23 +33,28 @@ func (s site) metricsEndpoint() endpoint {
 		Selector  metav1.LabelSelector
 		Endpoints []endpoint
 	}
-	check(s.t, json.Unmarshal([]byte(s.run("kubectl get servicemonitor coder-keys -n coder-keys -o jsonpath={.spec}")), &monitor))
+	spec := s.run("kubectl get servicemonitor coder-keys -n coder-keys -o jsonpath={.spec}")
+	check(s.t, json.Unmarshal([]byte(spec), &monitor))
 	e := monitor.Endpoints[0]
 	var services corev1.ServiceList
-	check(s.t, s.Client.List(s.t.Context(), &services, client.InNamespace(ownNamespace), client.MatchingLabels(monitor.Selector.MatchLabels)))
+	check(s.t, s.Client.List(s.t.Context(), &services, client.InNamespace(ownNamespace),
+		client.MatchingLabels(monitor.Selector.MatchLabels)))
 	// The Service's name becomes the job label, which the alerts select.
-	if len(services.Items) != 1 || services.Items[0].Name != "coder-keys" || e.Scheme == "https" && !e.TLSConfig.InsecureSkipVerify {
+	if len(services.Items) != 1 || services.Items[0].Name != "coder-keys" ||
+		e.Scheme == "https" && !e.TLSConfig.InsecureSkipVerify {
 		s.t.Fatalf("the ServiceMonitor %+v selects %v", monitor, services.Items)
 	}
 	service := services.Items[0].Spec
 	e.pods = labels.SelectorFromSet(service.Selector)
-	e.port = service.Ports[slices.IndexFunc(service.Ports, func(p corev1.ServicePort) bool { return p.Name == e.Port })].TargetPort
+	named := slices.IndexFunc(service.Ports, func(p corev1.ServicePort) bool { return p.Name == e.Port })
+	e.port = service.Ports[named].TargetPort
 
 	// No token controller runs here to fill the Secret, so ask for a token of the account that it names.
 	if e.Authorization != nil {
 		var secret corev1.Secret
-		check(s.t, s.Client.Get(s.t.Context(), client.ObjectKey{Namespace: ownNamespace, Name: e.Authorization.Credentials.Name}, &secret))
-		if secret.Type == corev1.SecretTypeServiceAccountToken && e.Authorization.Credentials.Key == corev1.ServiceAccountTokenKey {
+		from := e.Authorization.Credentials
+		check(s.t, s.Client.Get(s.t.Context(), client.ObjectKey{Namespace: ownNamespace, Name: from.Name}, &secret))
+		if secret.Type == corev1.SecretTypeServiceAccountToken && from.Key == corev1.ServiceAccountTokenKey {
 			e.token = s.token(ownNamespace, secret.Annotations[corev1.ServiceAccountNameKey])
 		}
 	}

@@ -47,14 +47,15 @@ func TestMain(m *testing.M) {
 }
 
 func makeDist(dir string) error {
-	out, err := exec.Command("make", "-C", root, "dist", "DIST="+dir, "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH).CombinedOutput()
+	platform := runtime.GOOS + "/" + runtime.GOARCH
+	out, err := exec.Command("make", "-C", root, "dist", "DIST="+dir, "PLATFORMS="+platform).CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("make dist: %w\n%s", err, out)
 	}
 	return nil
 }
 
-// A site is an empty cluster and a person's shell: helm, kubectl, dist/, and the checkout in coder-keys/.
+// A site is an empty cluster and a person's shell: helm, kubectl, the CLI, dist/, and the checkout in coder-keys/.
 type site struct {
 	*cluster.Cluster
 	t    *testing.T
@@ -65,13 +66,37 @@ type site struct {
 
 func newSite(t *testing.T) site {
 	t.Helper()
-	c, err := cluster.Start(t.Context(), cluster.Options{WithoutCRDs: true, ControllerManager: true})
+	return newSiteWith(t, cluster.Options{})
+}
+
+// onEachRelease runs a test with the usual Kubernetes and Helm, and with the oldest that docs/install.md names.
+func onEachRelease(t *testing.T, test func(site)) {
+	t.Run("usual", func(t *testing.T) { test(newSite(t)) })
+	t.Run("oldest", func(t *testing.T) {
+		s := newSiteWith(t, cluster.Options{Oldest: true})
+		s.run("kubectl version | grep 'Server Version: v1.30.'; helm version --short | grep '^v3.17'")
+		test(s)
+	})
+}
+
+func newSiteWith(t *testing.T, options cluster.Options) site {
+	t.Helper()
+	options.WithoutCRDs, options.ControllerManager = true, true
+	c, err := cluster.Start(t.Context(), options)
 	check(t, err)
 	t.Cleanup(c.Stop)
-	helm, err := toolchain.Path(t.Context(), "helm")
+	find := toolchain.Path
+	if options.Oldest {
+		find = toolchain.OldestPath
+	}
+	helm, err := find(t.Context(), "helm")
 	check(t, err)
 	s := site{Cluster: c, t: t, home: t.TempDir(), person: c.User}
-	for name, target := range map[string]string{"helm": helm, "kubectl": c.KubectlPath, "dist": dist, "coder-keys": root} {
+	check(t, os.Mkdir(filepath.Join(s.home, "bin"), 0o700))
+	for name, target := range map[string]string{
+		"bin/helm": helm, "bin/kubectl": c.KubectlPath, "bin/coder-keys": released(t, hostBinary),
+		"dist": dist, "coder-keys": root,
+	} {
 		check(t, os.Symlink(target, filepath.Join(s.home, name)))
 	}
 	s.run("kubectl create namespace " + served)
@@ -91,8 +116,10 @@ func (s site) as(name string) site {
 func (s site) try(script string) (string, error) {
 	cmd := exec.CommandContext(s.t.Context(), "sh", "-ec", script)
 	cmd.Dir = s.home
-	cmd.Env = []string{"PATH=" + s.home + ":" + os.Getenv("PATH"), "HOME=" + s.home,
-		"KUBECONFIG=" + s.person.Kubeconfig, "REPOSITORY=" + repository, "CHART=" + released(s.t, "coder-keys-*.tgz")}
+	cmd.Env = []string{"PATH=" + s.home + "/bin:" + os.Getenv("PATH"), "HOME=" + s.home,
+		"KUBECONFIG=" + s.person.Kubeconfig, "REPOSITORY=" + repository, "INSTALLER=installer",
+		"CHART=" + released(s.t, "coder-keys-*.tgz"),
+		"FORMER_CHART=" + filepath.Join(root, "test/install/testdata/coder-keys-0.1.0.tgz")}
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
@@ -185,10 +212,11 @@ func read(t *testing.T, file string) string {
 func eventually(t *testing.T, holds func() error) {
 	t.Helper()
 	var last error
-	if wait.PollUntilContextTimeout(t.Context(), 200*time.Millisecond, 2*time.Minute, true, func(context.Context) (bool, error) {
+	poll := func(context.Context) (bool, error) {
 		last = holds()
 		return last == nil, nil
-	}) != nil {
+	}
+	if wait.PollUntilContextTimeout(t.Context(), 200*time.Millisecond, 2*time.Minute, true, poll) != nil {
 		t.Fatal(last)
 	}
 }
