@@ -75,8 +75,12 @@ func (s site) startPod(spec *corev1.Pod, entrypoint string) pod {
 	cmd := s.Command(ctx, entrypoint, strings.Fields(args)...)
 	cmd.Env = []string{"KUBECONFIG=" + s.kubeconfigOf(spec)}
 	for _, variable := range container.Env {
-		if from := variable.ValueFrom; from != nil && from.FieldRef.FieldPath == "metadata.namespace" {
+		switch from := variable.ValueFrom; {
+		case from == nil:
+		case from.FieldRef != nil && from.FieldRef.FieldPath == "metadata.namespace":
 			variable.Value = spec.Namespace
+		case from.ResourceFieldRef != nil && from.ResourceFieldRef.Resource == "limits.memory":
+			variable.Value = fmt.Sprint(container.Resources.Limits.Memory().Value())
 		}
 		cmd.Env = append(cmd.Env, variable.Name+"="+variable.Value)
 	}

@@ -49,6 +49,18 @@ spec:
                 fieldRef:
                   apiVersion: v1
                   fieldPath: metadata.namespace
+            {{- $given := list }}
+            {{- range .Values.extraEnv }}
+            {{- $given = append $given .name }}
+            {{- end }}
+            {{- if and ((.Values.resources).limits).memory (not (has "GOMEMLIMIT" $given)) }}
+            # Near its limit, the operator collects garbage sooner.
+            - name: GOMEMLIMIT
+              valueFrom:
+                resourceFieldRef:
+                  resource: limits.memory
+                  divisor: "1"
+            {{- end }}
             {{- with .Values.proxy }}
             {{- range $name, $value := dict "HTTP_PROXY" .httpProxy "HTTPS_PROXY" .httpsProxy }}
             {{- if $value }}
