@@ -492,8 +492,7 @@ spec:
         description: '{{ $labels.kind }} {{ $labels.object_namespace }}/{{ $labels.name
           }} holds a value that cannot be decoded. The operator''s log names the field.
           Correct it with kubectl edit.'
-        summary: The operator cannot read an object, so it neither rotates nor revokes
-          for it.
+        summary: The operator cannot read a field of an object.
       expr: max by (namespace, kind, object_namespace, name) (coder_keys_undecodable{job="coder-keys"})
         == 1
       for: 1m

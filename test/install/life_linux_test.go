@@ -87,7 +87,7 @@ func (s site) removeEverything(coder *codersim.Server) {
 		"helm uninstall", "delete crd", "delete validating", "delete namespace",
 	} {
 		if step == "helm uninstall" {
-			s.want("kubectl get secrets -A --field-selector type=Opaque -o name", "secret/ai-gateway-key")
+			s.await(`test "$(kubectl get secrets -A --field-selector type=Opaque -o name)" = secret/ai-gateway-key`)
 		}
 		s.run(documented(s.t, step))
 	}

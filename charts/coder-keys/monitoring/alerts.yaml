@@ -65,7 +65,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: The operator cannot read an object, so it neither rotates nor revokes for it.
+          summary: The operator cannot read a field of an object.
           description: >-
             {{ $labels.kind }} {{ $labels.object_namespace }}/{{ $labels.name }} holds a value that cannot be decoded.
             The operator's log names the field. Correct it with kubectl edit.
