@@ -111,7 +111,7 @@ func (r *Registry) Drop(controlPlane types.NamespacedName) {
 func (r *Registry) Loop() loop.Loop {
 	return loop.Loop{
 		Name:     loop.KeyLists,
-		Workers:  64,
+		Workers:  0, // A list costs the API server nothing, and a revocation may be waiting for it.
 		Affected: r.noteOwners,
 		Reconcile: func(ctx context.Context, name types.NamespacedName) (time.Time, error) {
 			r.mu.Lock()

@@ -1,5 +1,5 @@
 // Package loop says what a control loop is, apart from what runs it:
-// controller-runtime in the operator, and a scheduler on a virtual clock in the simulation.
+// a pool in the operator, and a scheduler on a virtual clock in the simulation.
 package loop
 
 import (
@@ -26,7 +26,8 @@ const (
 
 // Loop is a reconciler with its watches. It starts no goroutine and no timer of its own.
 type Loop struct {
-	Name    Name
+	Name Name
+	// Workers is how many routine passes may run at once, not counting those that hang. 0 means any number.
 	Workers int
 	// Reconcile returns when to run again, or the zero time to wait for a wake-up. After an error it is retried.
 	Reconcile func(ctx context.Context, name types.NamespacedName) (time.Time, error)
@@ -57,5 +58,6 @@ func Subject(before, after client.Object) client.Object {
 // Reconfigured reports whether a change is more than one to status or metadata.
 // The start of a deletion counts, because it moves the generation.
 func Reconfigured(before, after client.Object) bool {
-	return before == nil || after == nil || before.GetUID() != after.GetUID() || before.GetGeneration() != after.GetGeneration()
+	return before == nil || after == nil ||
+		before.GetUID() != after.GetUID() || before.GetGeneration() != after.GetGeneration()
 }

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/crds"
@@ -38,7 +38,7 @@ func (d denials) has(namespace string) bool { return d[namespace] != nil }
 
 // checkAccess finds a missing role at start, since the cache would wait for it for ever. In a watched namespace that is
 // no error: a deleted namespace takes its Role along, and neither its cleanup nor the others must suffer for it.
-func checkAccess(ctx context.Context, live client.Reader, options Options) (denials, error) {
+func checkAccess(ctx context.Context, live client.WithWatch, options Options) (denials, error) {
 	required := options.Namespace
 	if len(options.WatchNamespaces) == 0 {
 		required = metav1.NamespaceAll
@@ -58,33 +58,37 @@ func checkAccess(ctx context.Context, live client.Reader, options Options) (deni
 	return denied, probe(ctx, live, options.Namespace, &corev1.ConfigMapList{})
 }
 
-// awaitAccess ends the leader when a denied namespace can be read, because a running cache cannot take on another.
-func awaitAccess(mgr manager.Manager, live client.Reader, denied denials) error {
+// awaitAccess starts over when a denied namespace can be read, because a running cache cannot take on another.
+func awaitAccess(ctx context.Context, live client.WithWatch, denied denials, vigil *vigil) {
 	for namespace, cause := range denied {
-		mgr.GetLogger().Error(cause, "Not serving this namespace. Give the operator its Role there, or take it out of --watch-namespaces.", "namespace", namespace)
-		if err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-			readable := func(ctx context.Context) (bool, error) { return probeWatched(ctx, live, namespace) == nil, nil }
-			if wait.Interrupted(wait.PollUntilContextCancel(ctx, accessRecheck, true, readable)) {
-				return nil
+		logr.FromContextOrDiscard(ctx).Error(cause,
+			"Not serving this namespace. Give the operator its Role there, or take it out of --watch-namespaces.",
+			"namespace", namespace)
+		go wait.UntilWithContext(ctx, func(ctx context.Context) {
+			if probeWatched(ctx, live, namespace) == nil {
+				vigil.startOver(fmt.Errorf("namespace %s can be read now", namespace))
 			}
-			return fmt.Errorf("namespace %s can be read now; start the operator again to serve it", namespace)
-		})); err != nil {
-			return err
-		}
+		}, accessRecheck)
 	}
-	return nil
 }
 
-func probeWatched(ctx context.Context, live client.Reader, namespace string) error {
-	return probe(ctx, live, namespace, &v1alpha1.CoderAIGatewayKeyList{}, &v1alpha1.CoderControlPlaneList{}, &corev1.SecretList{})
+func probeWatched(ctx context.Context, live client.WithWatch, namespace string) error {
+	return probe(ctx, live, namespace,
+		&v1alpha1.CoderAIGatewayKeyList{}, &v1alpha1.CoderControlPlaneList{}, &corev1.SecretList{})
 }
 
-func probe(ctx context.Context, live client.Reader, namespace string, lists ...client.ObjectList) error {
+func probe(ctx context.Context, live client.WithWatch, namespace string, lists ...client.ObjectList) error {
+	// The selector keeps the answer small.
+	few := []client.ListOption{client.InNamespace(namespace), client.MatchingFields{"metadata.name": v1alpha1.Manager}}
 	for _, list := range lists {
-		// The selector keeps the answer small.
-		if err := live.List(ctx, list, client.InNamespace(namespace), client.MatchingFields{"metadata.name": v1alpha1.Manager}, client.Limit(1)); err != nil {
+		if err := live.List(ctx, list, few...); err != nil {
 			return err
 		}
+		opened, err := live.Watch(ctx, list, few...)
+		if err != nil {
+			return err
+		}
+		opened.Stop()
 	}
 	return nil
 }

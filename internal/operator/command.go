@@ -29,8 +29,9 @@ func NewCommand(version string) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "operator",
 		Short: "Run the controllers",
-		Long:  "Run the controllers. POD_NAMESPACE names the namespace for the lease and for cleanup records; the default is the pod's or the kubeconfig's.",
-		Args:  cobra.NoArgs,
+		Long: "Run the controllers. POD_NAMESPACE names the namespace for the lease, tokens and cleanup records; " +
+			"the default is the pod's or the kubeconfig's.",
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			if options.Logger, err = newLogger(level); err != nil {
 				return err
@@ -60,13 +61,20 @@ func NewCommand(version string) *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&loading.ExplicitPath, "kubeconfig", "", "kubeconfig file, in place of KUBECONFIG or the pod's service account")
-	flags.BoolVar(&options.LeaderElect, "leader-elect", true, "act only while holding the lease, so that several replicas can run")
-	flags.DurationVar(&options.LeaseDuration, "leader-elect-lease-duration", defaultLeaseDuration, "how long a standby waits for a silent leader")
-	flags.StringSliceVar(&options.WatchNamespaces, "watch-namespaces", nil, "serve only these namespaces (default all)")
-	flags.StringVar(&options.MetricsAddress, "metrics-bind-address", off, `address for metrics, such as ":8443"; "0" is off`)
-	flags.BoolVar(&options.MetricsSecure, "metrics-secure", true, "serve metrics over HTTPS, to callers that RBAC allows")
-	flags.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":8081", `address for /healthz and /readyz; "0" is off`)
+	flags.StringVar(&loading.ExplicitPath, "kubeconfig", "",
+		"kubeconfig file, in place of KUBECONFIG or the pod's service account")
+	flags.BoolVar(&options.LeaderElect, "leader-elect", true,
+		"act only while holding the lease, so that several replicas can run")
+	flags.DurationVar(&options.LeaseDuration, "leader-elect-lease-duration", defaultLeaseDuration,
+		"how long a standby waits for a silent leader")
+	flags.StringSliceVar(&options.WatchNamespaces, "watch-namespaces", nil,
+		"serve only these namespaces and its own (default all)")
+	flags.StringVar(&options.MetricsAddress, "metrics-bind-address", off,
+		`address for metrics, such as ":8443"; "0" is off`)
+	flags.BoolVar(&options.MetricsSecure, "metrics-secure", true,
+		"serve metrics over HTTPS, to callers that RBAC allows")
+	flags.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":8081",
+		`address for /healthz and /readyz; "0" is off`)
 	flags.StringVar(&options.PprofAddress, "pprof-bind-address", off, `address for Go's profiler; "0" is off`)
 	flags.StringVar(&labelList, "labels", "", "labels for all that the operator makes in its own namespace, as k=v,k=v")
 	flags.StringVar(&level, "log-level", "info", "debug, info or error")
@@ -76,7 +84,8 @@ func NewCommand(version string) *cobra.Command {
 // newLogger also takes over the libraries' logs, so that every line is JSON.
 func newLogger(name string) (logr.Logger, error) {
 	// Debug stays far from the verbosity at which client-go logs bodies, and with them Secrets.
-	level, ok := map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "error": slog.LevelError}[strings.ToLower(name)]
+	levels := map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "error": slog.LevelError}
+	level, ok := levels[strings.ToLower(name)]
 	if !ok {
 		return logr.Logger{}, fmt.Errorf("--log-level %q is not debug, info or error", name)
 	}
@@ -90,18 +99,22 @@ func (o *Options) checkFlags(scoped bool) error {
 	if o.LeaseDuration < time.Second {
 		return fmt.Errorf("--leader-elect-lease-duration %s is less than 1s, the unit of a lease", o.LeaseDuration)
 	}
-	for _, flag := range [][2]string{{"metrics", o.MetricsAddress}, {"health-probe", o.ProbeAddress}, {"pprof", o.PprofAddress}} {
+	for _, flag := range [][2]string{
+		{"metrics", o.MetricsAddress}, {"health-probe", o.ProbeAddress}, {"pprof", o.PprofAddress},
+	} {
 		if flag[1] == off {
 			continue
 		}
 		if _, err := net.ResolveTCPAddr("tcp", flag[1]); err != nil || flag[1] == "" {
-			return fmt.Errorf(`--%s-bind-address %q is not an address such as ":8080", or "0" for off`, flag[0], flag[1])
+			return fmt.Errorf(`--%s-bind-address %q is not an address such as ":8080", or "0" for off`,
+				flag[0], flag[1])
 		}
 	}
 	for i, namespace := range o.WatchNamespaces {
 		o.WatchNamespaces[i] = strings.TrimSpace(namespace)
 	}
-	if o.WatchNamespaces = slices.DeleteFunc(o.WatchNamespaces, func(name string) bool { return name == "" }); scoped && len(o.WatchNamespaces) == 0 {
+	o.WatchNamespaces = slices.DeleteFunc(o.WatchNamespaces, func(name string) bool { return name == "" })
+	if scoped && len(o.WatchNamespaces) == 0 {
 		return errors.New("--watch-namespaces names no namespace; leave it out to serve all")
 	}
 	for _, namespace := range o.WatchNamespaces {

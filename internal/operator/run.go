@@ -14,24 +14,25 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/kube"
 	"coder-key-operator/internal/metrics"
+	"coder-key-operator/internal/pool"
 )
 
 const (
@@ -39,6 +40,7 @@ const (
 	apiTimeout = 20 * time.Second
 	// shutdownTimeout lets a create in flight finish and reach its Secret.
 	shutdownTimeout = coder.CreateTimeout + 15*time.Second
+	startOverPause  = time.Second
 	off             = "0"
 )
 
@@ -60,9 +62,9 @@ type Options struct {
 	MetricsSecure                              bool
 	Logger                                     logr.Logger
 
-	// Now and NewQueue replace the clock. Every timer of the operator is an AddAfter on one of these queues.
+	// Now and NewQueue replace the clock. Every timer of a loop is an AddAfter on one of these queues.
 	Now      func() time.Time
-	NewQueue func(name string) workqueue.TypedRateLimitingInterface[reconcile.Request]
+	NewQueue func(name string) pool.Queue
 }
 
 // Run runs the operator until ctx ends.
@@ -70,55 +72,116 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if options.Now == nil {
 		options.Now = time.Now
 	}
+	if options.NewQueue == nil {
+		options.NewQueue = pool.NewQueue
+	}
 	config = rest.CopyConfig(config)
 	// The API server's priority and fairness throttles us; a second limit here would only delay a revocation.
 	config.QPS, config.UserAgent = -1, v1alpha1.Manager
 	// An admission policy's warning may quote the Secret, and the client would log it.
 	config.WarningHandlerWithContext = rest.NoWarnings{}
-	liveConfig := rest.CopyConfig(config)
-	liveConfig.Timeout = apiTimeout
-	if err := awaitCRDs(ctx, liveConfig); err != nil {
-		return err
-	}
-
-	scheme := runtime.NewScheme()
-	if err := errors.Join(v1alpha1.AddToScheme(scheme), corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme), eventsv1.AddToScheme(scheme)); err != nil {
-		return err
-	}
-	live, err := client.New(liveConfig, client.Options{Scheme: scheme, FieldOwner: v1alpha1.Manager})
+	health := &probes{}
+	stop, err := health.serve(options.ProbeAddress)
 	if err != nil {
-		return fmt.Errorf("setting up: %w", err)
+		return err
+	}
+	defer stop()
+
+	for first := true; ; first = false {
+		live, denied, err := connect(ctx, config, options)
+		if err == nil {
+			if err = runOnce(ctx, config, live, denied, health, options); !errors.Is(err, errStartOver) {
+				return err
+			}
+		} else if first {
+			return err
+		}
+		// The API server may be away for long. Exiting would add the kubelet's backoff, of up to 5 minutes.
+		options.Logger.Error(err, "Not serving for now.")
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(startOverPause):
+		}
+	}
+}
+
+// connect returns a client that has no cache, once it has seen that the cluster is fit to run in.
+func connect(ctx context.Context, config *rest.Config, options Options) (client.WithWatch, denials, error) {
+	config = rest.CopyConfig(config)
+	config.Timeout = apiTimeout
+	if err := awaitCRDs(ctx, config); err != nil {
+		return nil, nil, err
+	}
+	scheme := runtime.NewScheme()
+	kinds := runtime.NewSchemeBuilder(
+		v1alpha1.AddToScheme, corev1.AddToScheme, appsv1.AddToScheme, eventsv1.AddToScheme)
+	if err := kinds.AddToScheme(scheme); err != nil {
+		return nil, nil, err
+	}
+	live, err := client.NewWithWatch(config, client.Options{Scheme: scheme, FieldOwner: v1alpha1.Manager})
+	if err != nil {
+		return nil, nil, fmt.Errorf("setting up: %w", err)
 	}
 	denied, err := checkAccess(ctx, live, options)
 	if err != nil {
-		return fmt.Errorf("check the operator's roles, POD_NAMESPACE and --watch-namespaces: %w", err)
+		return nil, nil, fmt.Errorf("check the operator's roles, POD_NAMESPACE and --watch-namespaces: %w", err)
 	}
+	return live, denied, nil
+}
+
+// runOnce runs with one cache, until ctx ends or that cache will no longer do.
+func runOnce(
+	ctx context.Context, config *rest.Config, live client.WithWatch, denied denials, health *probes, options Options,
+) error {
+	ctx, end := context.WithCancelCause(logr.NewContext(ctx, options.Logger))
+	defer end(nil)
 	if len(options.WatchNamespaces) > 0 {
 		served := slices.DeleteFunc(slices.Concat(options.WatchNamespaces, []string{options.Namespace}), denied.has)
 		options.WatchNamespaces = slices.Compact(slices.Sorted(slices.Values(served)))
 	}
-	mgr, err := newManager(config, scheme, options)
+	vigil := &vigil{run: ctx, end: end}
+	mgr, err := newManager(config, live.Scheme(), vigil, options)
 	if err != nil {
 		return fmt.Errorf("setting up: %w", err)
 	}
 	cluster := &kube.Client{
-		Cache: mgr.GetCache(), Live: live, Events: kube.NewEvents(live, instance(), options.Now),
+		Cache: strictReader{mgr.GetCache()}, Live: strictClient{live},
+		Events:    kube.NewEvents(live, instance(), options.Now),
 		Namespace: options.Namespace, Served: options.WatchNamespaces, Labels: options.Labels,
 	}
-	if err := errors.Join(
-		kube.IndexKeys(ctx, mgr.GetFieldIndexer()), addLoops(mgr, cluster, options), addProbes(mgr), awaitAccess(mgr, live, denied),
-	); err != nil {
+	controllers, err := newControllers(ctx, mgr.GetCache(), cluster, options)
+	if err != nil {
+		return fmt.Errorf("setting up: %w", err)
+	}
+	defer controllers.close()
+	cluster.Busy = controllers.areBusy
+	if err := errors.Join(kube.IndexKeys(ctx, mgr.GetFieldIndexer()), mgr.Add(controllers)); err != nil {
 		return fmt.Errorf("setting up: %w", err)
 	}
 	if options.MetricsAddress != off {
-		for _, collector := range []prometheus.Collector{metrics.NewCollector(mgr.GetCache(), options.Namespace), metrics.CoderRequests} {
+		for _, collector := range collectorsOf(mgr.GetCache(), options) {
 			if err := runtimemetrics.Registry.Register(collector); err != nil {
 				return fmt.Errorf("setting up metrics: %w", err)
 			}
 			defer runtimemetrics.Registry.Unregister(collector)
 		}
 	}
-	return start(ctx, mgr, cluster.Events)
+	health.ready.Store(new(readiness(mgr.GetCache(), vigil)))
+	context.AfterFunc(ctx, func() { health.ready.Store(nil) })
+	go vigil.keep()
+	awaitAccess(ctx, live, denied, vigil)
+
+	// After an error the passes may not have ended, so then the process must.
+	if err := start(ctx, mgr, cluster.Events); err != nil || !errors.Is(context.Cause(ctx), errStartOver) {
+		return err
+	}
+	return context.Cause(ctx)
+}
+
+func collectorsOf(informers cache.Cache, options Options) []prometheus.Collector {
+	return append(pool.Collectors(), metrics.NewCollector(informers, options.Namespace), metrics.CoderRequests,
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 }
 
 // start stops the Events after the controllers, which send some as they finish.
@@ -137,12 +200,12 @@ func instance() string {
 	return cmp.Or(host, v1alpha1.Manager)
 }
 
-func newManager(config *rest.Config, scheme *runtime.Scheme, options Options) (manager.Manager, error) {
+func newManager(config *rest.Config, scheme *runtime.Scheme, vigil *vigil, options Options) (manager.Manager, error) {
 	metricsOptions := metricsserver.Options{BindAddress: options.MetricsAddress, SecureServing: options.MetricsSecure}
 	if options.MetricsSecure {
 		metricsOptions.FilterProvider = filters.WithAuthenticationAndAuthorization
 	}
-	election, err := newElection(config, options)
+	election, err := newElection(config, vigil, options)
 	if err != nil {
 		return nil, err
 	}
@@ -150,8 +213,8 @@ func newManager(config *rest.Config, scheme *runtime.Scheme, options Options) (m
 		Scheme:                  scheme,
 		Logger:                  options.Logger,
 		Cache:                   CacheOptions(options),
+		NewCache:                vigil.newCache,
 		Metrics:                 metricsOptions,
-		HealthProbeBindAddress:  options.ProbeAddress,
 		PprofBindAddress:        options.PprofAddress,
 		GracefulShutdownTimeout: new(shutdownTimeout),
 
@@ -166,18 +229,18 @@ func newManager(config *rest.Config, scheme *runtime.Scheme, options Options) (m
 	if err != nil || options.LeaderElect {
 		return mgr, err
 	}
-	return mgr, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return showPresence(ctx, election) }))
+	return mgr, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		return showPresence(logr.NewContext(ctx, options.Logger), election)
+	}))
 }
 
-// addProbes makes a replica ready when its cache is. Coder has no say: restarting would not bring it back.
-func addProbes(mgr manager.Manager) error {
-	synced := func(request *http.Request) error {
+func readiness(informers cache.Cache, vigil *vigil) healthz.Checker {
+	return func(request *http.Request) error {
 		ctx, cancel := context.WithTimeout(request.Context(), 500*time.Millisecond)
 		defer cancel()
-		if !mgr.GetCache().WaitForCacheSync(ctx) {
+		if !informers.WaitForCacheSync(ctx) {
 			return errors.New("the cache has not synced")
 		}
-		return nil
+		return cmp.Or(vigil.checkOpened(), vigil.checkOutages())
 	}
-	return errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("cache", synced))
 }

@@ -3,101 +3,114 @@ package operator
 import (
 	"context"
 	"fmt"
-	"time"
+	"maps"
+	"slices"
+	"sync"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/util/workqueue"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	runtimecontroller "sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/controller/loops"
+	"coder-key-operator/internal/kube"
 	"coder-key-operator/internal/loop"
 	"coder-key-operator/internal/metrics"
-	"coder-key-operator/internal/timing"
+	"coder-key-operator/internal/pool"
 )
 
-type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+// controllers run the loops, and tell them what the cache hears.
+type controllers struct {
+	loops     []loop.Loop
+	pools     map[loop.Name]*pool.Pool
+	informers []cache.Informer
+	events    *kube.Events
+	logger    logr.Logger
+}
 
-// addLoops runs each loop as a controller.
-func addLoops(mgr manager.Manager, cluster loops.Cluster, options Options) error {
-	newQueue := options.NewQueue
-	if newQueue == nil {
-		newQueue = newPriorityQueue
+func newControllers(
+	ctx context.Context, informers cache.Informers, cluster *kube.Client, options Options,
+) (*controllers, error) {
+	c := &controllers{pools: map[loop.Name]*pool.Pool{}, events: cluster.Events, logger: options.Logger}
+	for _, kind := range []client.Object{
+		&v1alpha1.CoderAIGatewayKey{}, &v1alpha1.CoderControlPlane{}, &corev1.Secret{}, &corev1.ConfigMap{},
+	} {
+		// Registered now, the informer has synced before any loop reads from it.
+		informer, err := informers.GetInformer(ctx, kind)
+		if err != nil {
+			return nil, fmt.Errorf("watching %T: %w", kind, err)
+		}
+		c.informers = append(c.informers, informer)
 	}
-	// The queues exist before any controller starts, so that no loop's wake-up of another is lost.
-	queues := map[loop.Name]queue{}
-	wake := func(target loop.Target) {
-		queues[target.Loop].Add(reconcile.Request{NamespacedName: target.Name})
+	wake := func(target loop.Target) { c.pools[target.Loop].Wake(target.Name) }
+	coderOptions := coder.Options{Now: options.Now, Observe: metrics.ObserveCoderRequest}
+	c.loops = loops.New(cluster, coderOptions, wake, options.Namespace)
+	for _, l := range c.loops {
+		c.pools[l.Name] = pool.New(l, options.NewQueue, options.Now)
 	}
+	return c, nil
+}
 
-	for _, l := range loops.New(cluster, coder.Options{Now: options.Now, Observe: metrics.ObserveCoderRequest}, wake, options.Namespace) {
-		own := newQueue(string(l.Name))
-		queues[l.Name] = own
-		c, err := runtimecontroller.New(string(l.Name), mgr, runtimecontroller.Options{
-			Reconciler:              reconcilerOf(l, options.Now),
-			MaxConcurrentReconciles: l.Workers,
-			NewQueue:                func(string, workqueue.TypedRateLimiter[reconcile.Request]) queue { return own },
-			EnableWarmup:            new(true),
-			SkipNameValidation:      new(true),
+// Start runs on the leader until ctx ends.
+func (c *controllers) Start(ctx context.Context) error {
+	ctx = logr.NewContext(ctx, c.logger)
+	// A new handler first hears of all that the cache holds.
+	var replays []toolscache.DoneChecker
+	for _, informer := range c.informers {
+		handler, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+			AddFunc:    func(after any) { c.hear(ctx, nil, objectOf(after)) },
+			UpdateFunc: func(before, after any) { c.hear(ctx, objectOf(before), objectOf(after)) },
+			DeleteFunc: func(before any) { c.hear(ctx, objectOf(before), nil) },
 		})
 		if err != nil {
 			return err
 		}
-		if l.Affected == nil {
-			continue
-		}
-		for _, kind := range []client.Object{&v1alpha1.CoderAIGatewayKey{}, &v1alpha1.CoderControlPlane{}, &corev1.Secret{}, &corev1.ConfigMap{}} {
-			// Registered now, the informer has synced before any loop reads from it.
-			informer, err := mgr.GetCache().GetInformer(context.Background(), kind)
-			if err != nil {
-				return fmt.Errorf("watching %T: %w", kind, err)
-			}
-			if err := c.Watch(&source.Informer{Informer: informer, Handler: handlerOf(l)}); err != nil {
-				return err
-			}
-		}
+		replays = append(replays, handler.HasSyncedChecker())
 	}
+	if !toolscache.WaitFor(ctx, "", replays...) {
+		return nil
+	}
+
+	c.logger.Info("Serving.")
+	var running sync.WaitGroup
+	for _, p := range c.pools {
+		running.Go(func() { p.Run(ctx) })
+	}
+	<-ctx.Done()
+	c.logger.Info("Stopping, and waiting for all workers to finish.")
+	running.Wait()
 	return nil
 }
 
-// newPriorityQueue caps the backoff after an error, which also drops the object's alarm.
-func newPriorityQueue(name string) queue {
-	return priorityqueue.New(name, func(o *priorityqueue.Opts[reconcile.Request]) {
-		o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, timing.Recheck)
-	})
-}
-
-func reconcilerOf(l loop.Loop, now func() time.Time) reconcile.Func {
-	return func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-		wake, err := l.Reconcile(ctx, request.NamespacedName)
-		if ctx.Err() != nil {
-			err = nil // Shutdown cut it short, which is no fault to log.
-		}
-		if err != nil || wake.IsZero() {
-			return reconcile.Result{}, err
-		}
-		// A wait that is not positive would be dropped.
-		return reconcile.Result{RequeueAfter: max(wake.Sub(now()), time.Nanosecond)}, nil
+func objectOf(item any) client.Object {
+	if missed, ok := item.(toolscache.DeletedFinalStateUnknown); ok {
+		item = missed.Obj
 	}
+	object, _ := item.(client.Object)
+	return object
 }
 
-func handlerOf(l loop.Loop) handler.Funcs {
-	enqueue := func(ctx context.Context, before, after client.Object, q queue) {
+func (c *controllers) hear(ctx context.Context, before, after client.Object) {
+	c.nameUndecodable(before, after)
+	for _, l := range c.loops {
+		if l.Affected == nil {
+			continue
+		}
 		for _, name := range l.Affected(ctx, before, after) {
-			q.Add(reconcile.Request{NamespacedName: name})
+			c.pools[l.Name].Wake(name)
 		}
 	}
-	return handler.Funcs{
-		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { enqueue(ctx, nil, e.Object, q) },
-		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) { enqueue(ctx, e.ObjectOld, e.ObjectNew, q) },
-		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { enqueue(ctx, e.Object, nil, q) },
+}
+
+func (c *controllers) areBusy() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(c.pools)), (*pool.Pool).HasLine)
+}
+
+func (c *controllers) close() {
+	for _, p := range c.pools {
+		p.Close()
 	}
 }

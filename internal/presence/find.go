@@ -29,7 +29,8 @@ func Find(ctx context.Context, config *rest.Config, hints ...string) Survey {
 	if f.api, err = coordination.NewForConfig(config); err != nil {
 		return Survey{Err: err}
 	}
-	hints = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(hints))), func(h string) bool { return h == "" })
+	hints = slices.Compact(slices.Sorted(slices.Values(hints)))
+	hints = slices.DeleteFunc(hints, func(hint string) bool { return hint == "" })
 	if len(hints) > 0 {
 		return f.in(ctx, hints...)
 	}

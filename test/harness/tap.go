@@ -80,8 +80,11 @@ func (e *Env) recordOnItsWay(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	var records corev1.ConfigMapList
-	err := e.Client.List(ctx, &records, client.InNamespace(e.OperatorNamespace), client.HasLabels{v1alpha1.CleanupRecordLabel})
-	return slices.ContainsFunc(records.Items, func(r corev1.ConfigMap) bool { return !strings.Contains(e.heard.String(), string(r.UID)) }), err
+	err := e.Client.List(ctx, &records, client.InNamespace(e.OperatorNamespace),
+		client.HasLabels{v1alpha1.CleanupRecordLabel})
+	return slices.ContainsFunc(records.Items, func(r corev1.ConfigMap) bool {
+		return !strings.Contains(e.heard.String(), string(r.UID))
+	}), err
 }
 
 // tapOperator tells the clock of the operator's traffic, and inspects all that it writes.

@@ -22,8 +22,10 @@ func TestKubectlGetShowsTheStateAtAGlance(t *testing.T) {
 func TestKubectlExplainDescribesTheFields(t *testing.T) {
 	s := newScene(t, harness.Options{Stopped: true})
 	for path, parts := range map[string][]string{
-		"coderaigatewaykeys.spec.rotation": {"intervalSeconds", "30 days", "gracePeriodSeconds", "consumerWaitSeconds", "revokeBelowSerial", "stolen"},
-		"codercontrolplanes.spec":          {"connectionSecretName", "ca.crt", "renewToken", "allowPlainHTTP"},
+		"coderaigatewaykeys.spec.rotation": {
+			"intervalSeconds", "30 days", "gracePeriodSeconds", "consumerWaitSeconds", "revokeBelowSerial", "stolen",
+		},
+		"codercontrolplanes.spec": {"connectionSecretName", "ca.crt", "renewToken", "allowPlainHTTP"},
 	} {
 		says(t, strings.Join(strings.Fields(s.Kubectl("explain", path)), " "), parts...)
 	}
@@ -32,7 +34,8 @@ func TestKubectlExplainDescribesTheFields(t *testing.T) {
 func TestKubectlWaitWaitsForATriggeredKey(t *testing.T) {
 	s := issued(t)
 	wait := func() error {
-		_, err := s.Cluster.Kubectl(t.Context(), "wait", "--namespace", s.Namespace, "--for=condition=Ready", "--timeout=0", "gatewaykey/"+name)
+		_, err := s.Cluster.Kubectl(t.Context(), "wait", "--namespace", s.Namespace,
+			"--for=condition=Ready", "--timeout=0", "gatewaykey/"+name)
 		return err
 	}
 	s.Must(wait())

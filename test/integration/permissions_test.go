@@ -27,7 +27,9 @@ func (s *scene) withhold(group, resource string, verbs ...string) (restore func(
 		}
 	}
 	s.Create(role)
-	s.Create(&rbacv1.RoleBinding{ObjectMeta: s.Meta(user), RoleRef: rbacv1.RoleRef{Kind: "Role", Name: user}, Subjects: binding.Subjects})
+	s.Create(&rbacv1.RoleBinding{
+		ObjectMeta: s.Meta(user), RoleRef: rbacv1.RoleRef{Kind: "Role", Name: user}, Subjects: binding.Subjects,
+	})
 	s.Create(&rbacv1.RoleBinding{
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.OperatorNamespace, GenerateName: "served-"},
 		RoleRef:    binding.RoleRef, Subjects: binding.Subjects,
@@ -37,8 +39,10 @@ func (s *scene) withhold(group, resource string, verbs ...string) (restore func(
 	awaitAllowed := func(group, resource, verb string, want bool) {
 		s.Eventually("the authorizer has caught up", func() bool {
 			review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-				User:               user,
-				ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: s.Namespace, Group: group, Resource: resource, Verb: verb},
+				User: user,
+				ResourceAttributes: &authorizationv1.ResourceAttributes{
+					Namespace: s.Namespace, Group: group, Resource: resource, Verb: verb,
+				},
 			}}
 			s.Create(review)
 			return review.Status.Allowed == want

@@ -31,7 +31,8 @@ func (s *scene) file(content string) string {
 }
 
 func (s *scene) kubeconfigFor(url string) string {
-	return s.file(fmt.Sprintf("{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}", url))
+	const context = "current-context: c, contexts: [{name: c, context: {cluster: c}}]"
+	return s.file(fmt.Sprintf("{%s, clusters: [{name: c, cluster: {server: %q}}]}", context, url))
 }
 
 func (s *scene) freeAddress() string {
@@ -63,6 +64,8 @@ func TestAWrongFlagEndsTheProcessWithOneLine(t *testing.T) {
 		"--watch-namespaces=Team_A":   `"Team_A" is not a namespace name`,
 		"--watch-namespaces=,":        "names no namespace",
 		"--watch-namespaces=":         "names no namespace",
+		"--labels=team":               "such as team=ai",
+		"--labels=coder.com/a=b":      "the operator's own",
 		"run":                         `"run"`,
 	} {
 		s.wantOneLine(s.file(""), flag, want)
@@ -99,15 +102,17 @@ func (s *scene) leader() string {
 	return ptr.Deref(lease.Spec.HolderIdentity, "")
 }
 
+func answers200(url string) bool {
+	response, err := http.Get(url)
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK
+}
+
 func (s *scene) awaitProbe(url string) {
-	s.Eventually(url+" answers 200", func() bool {
-		response, err := http.Get(url)
-		if err != nil {
-			return false
-		}
-		defer response.Body.Close()
-		return response.StatusCode == http.StatusOK
-	})
+	s.Eventually(url+" answers 200", func() bool { return answers200(url) })
 }
 
 func TestAStandbyIsReadyAndTakesOver(t *testing.T) {
@@ -134,7 +139,7 @@ func TestAStandbyIsReadyAndTakesOver(t *testing.T) {
 	says(t, s.Logs(), s.keyName(0))
 	for line := range strings.Lines(s.Logs()) {
 		var entry struct{ Time, Level, Msg string }
-		if err := json.Unmarshal([]byte(line), &entry); err != nil || entry.Time == "" || entry.Level == "" || entry.Msg == "" {
+		if json.Unmarshal([]byte(line), &entry) != nil || entry.Time == "" || entry.Level == "" || entry.Msg == "" {
 			t.Errorf("not a JSON log entry: %s", line)
 		}
 	}
@@ -149,7 +154,9 @@ func TestShutdownLetsACreateInFlightFinish(t *testing.T) {
 	inFlight()
 
 	s.Must(process.Signal(syscall.SIGTERM))
-	s.Eventually("the operator is stopping", func() bool { return strings.Contains(s.Logs(), "waiting for all workers to finish") })
+	s.Eventually("the operator is stopping", func() bool {
+		return strings.Contains(s.Logs(), "waiting for all workers to finish")
+	})
 	s.release()
 	s.Must(process.Wait())
 	equal(t, "the key in the Secret", s.KeyInSecret(name), s.keyName(0))

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/presence"
 )
 
 func TestAWatchedNamespaceWithoutARoleHoldsUpNoOther(t *testing.T) {
@@ -19,15 +20,11 @@ func TestAWatchedNamespaceWithoutARoleHoldsUpNoOther(t *testing.T) {
 	s.create()
 	s.AwaitReason(name, v1alpha1.ReasonReady)
 	says(t, s.Logs(), "Not serving this namespace", gone)
+	equal(t, "what the lease says", s.presenceFor(gone).State, presence.NotServing)
 
 	restore()
-	s.Eventually("the operator has ended", func() bool {
-		select {
-		case <-process.Exited():
-			return true
-		default:
-			return false
-		}
-	})
-	says(t, s.Logs(), "namespace "+gone+" can be read now")
+	s.Eventually("the operator serves it", func() bool { return s.presenceFor(gone).State == presence.Alive })
+	equal(t, "the process has ended", isClosed(process.Exited()), false)
+	s.trigger("a")
+	s.AwaitReason(name, v1alpha1.ReasonWaitingForGracePeriod)
 }

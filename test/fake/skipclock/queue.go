@@ -7,14 +7,14 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"coder-key-operator/internal/timing"
+	"coder-key-operator/internal/pool"
 )
 
 // NewQueue returns a work queue whose delays are on this clock, for operator.Options.NewQueue.
 func (c *Clock) NewQueue(string) workqueue.TypedRateLimitingInterface[reconcile.Request] {
 	q := &queue{
 		clock:            c,
-		TypedRateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, timing.Recheck),
+		TypedRateLimiter: pool.NewBackoff(),
 		timers:           map[reconcile.Request]time.Time{},
 		processing:       map[reconcile.Request]bool{},
 	}

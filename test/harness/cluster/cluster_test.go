@@ -31,7 +31,8 @@ func TestOperatorUserHasOnlyTheGeneratedPermissions(t *testing.T) {
 
 	must(t, operator.List(t.Context(), &v1alpha1.CoderAIGatewayKeyList{}))
 	must(t, operator.List(t.Context(), &corev1.ConfigMapList{}, client.InNamespace("own")))
-	if err := operator.List(t.Context(), &corev1.ConfigMapList{}, client.InNamespace("default")); !apierrors.IsForbidden(err) {
+	if err := operator.List(t.Context(), &corev1.ConfigMapList{},
+		client.InNamespace("default")); !apierrors.IsForbidden(err) {
 		t.Errorf("listing another namespace's ConfigMaps: got %v, want Forbidden", err)
 	}
 	eventually(t, "the audit log has the refusal", func() bool {

@@ -35,14 +35,19 @@ func (c *Cluster) Command(ctx context.Context, program string, args ...string) *
 }
 
 // tetheredScript does the same for envtest, which takes only a path. envtest first probes for flags with --help,
-// outside a process group of its own; we set those flags ourselves.
+// outside a process group of its own; we set those flags ourselves. The script notes its process ID and arguments, for
+// Restore.
 func (c *Cluster) tetheredScript(ctx context.Context, name string) (string, error) {
 	program, err := c.program(ctx, name)
 	if err != nil {
 		return "", err
 	}
-	script := fmt.Sprintf("#!/bin/sh\n[ \"$1\" = --help ] && exit\nset -- %s %s \"$@\"\n%s\n",
-		quote(c.Dir), quote(program), tether)
+	script := fmt.Sprintf(`#!/bin/sh
+[ "$1" = --help ] && exit
+printf '%%s\n' $$ "$@" >"$0.launch"
+set -- %s %s "$@"
+%s
+`, quote(c.Dir), quote(program), tether)
 	return c.file(name), os.WriteFile(c.file(name), []byte(script), 0o700)
 }
 

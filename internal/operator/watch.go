@@ -1,0 +1,116 @@
+package operator
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	toolscache "k8s.io/client-go/tools/cache"
+)
+
+// steady is how long a watch must stay open to count as working, and how far from its timeout it may end.
+const steady = 5 * time.Second
+
+// A feed is an informer's lists and watches. It knows how long they have been failing, and it never resumes a watch
+// that broke: the API server may have come back on a restored etcd, where a watch from a resourceVersion of the
+// future is accepted and stays silent.
+type feed struct {
+	source    toolscache.ListerWatcherWithContext
+	kind      string
+	hasOpened atomic.Bool
+
+	mu sync.Mutex
+	// listed is true between a list and its watch. endsAt is the timeout of the latest watch.
+	listed bool
+	endsAt time.Time
+	// openedAt is zero while no watch is open. downSince is the first failure since a steady watch.
+	openedAt, downSince time.Time
+}
+
+func (f *feed) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	options.ResourceVersion = "" // The newest, whether or not that is above the last one seen.
+	list, err := f.source.ListWithContext(ctx, options)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.listed = err == nil; err != nil {
+		f.fail()
+	}
+	return list, err
+}
+
+func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	isList := options.SendInitialEvents != nil
+	if isList {
+		options.ResourceVersion = ""
+	} else if !f.mayResume() {
+		return nil, apierrors.NewResourceExpired("the watch ended early")
+	}
+	opened, err := f.source.WatchWithContext(ctx, options)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.listed, f.endsAt = false, time.Time{}
+	if err != nil {
+		if !isList { // An older API server refuses those, and the informer then lists.
+			f.fail()
+		}
+		return nil, err
+	}
+	f.hasOpened.Store(true)
+	f.openedAt = time.Now()
+	if options.TimeoutSeconds != nil {
+		f.endsAt = f.openedAt.Add(time.Duration(*options.TimeoutSeconds) * time.Second)
+	}
+	return stoppable{opened, sync.OnceFunc(f.closed)}, nil
+}
+
+func (f *feed) mayResume() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.listed || time.Since(f.endsAt).Abs() < steady
+}
+
+func (f *feed) closed() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.isSteady() {
+		f.downSince = time.Time{}
+	}
+	f.openedAt = time.Time{}
+	f.fail()
+}
+
+// outage returns how long the feed has had no steady watch.
+func (f *feed) outage() time.Duration {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.isSteady() || f.downSince.IsZero() {
+		return 0
+	}
+	return time.Since(f.downSince)
+}
+
+// These need the lock.
+
+func (f *feed) isSteady() bool { return !f.openedAt.IsZero() && time.Since(f.openedAt) >= steady }
+
+func (f *feed) fail() {
+	if f.downSince.IsZero() {
+		f.downSince = time.Now()
+	}
+}
+
+// A stoppable reports its end. An informer stops each watch that it is done with, for whatever reason.
+type stoppable struct {
+	watch.Interface
+	stopped func()
+}
+
+func (s stoppable) Stop() {
+	s.Interface.Stop()
+	s.stopped()
+}
