@@ -64,7 +64,8 @@ func (l *ledger) audit() audit {
 // A rotation may wait while too many keys retire, which outlasts the run.
 func (l *ledger) isSettled(key *v1alpha1.CoderAIGatewayKey) bool {
 	status, ready := key.Status, harness.Ready(key.Status.Conditions)
-	return key.DeletionTimestamp == nil && status.ObservedGeneration == key.Generation && ready.Status == metav1.ConditionTrue &&
-		status.PendingKey == nil && status.CurrentKey != nil && l.env.KeyInSecret(key.Name) == status.CurrentKey.Name &&
+	return key.DeletionTimestamp == nil && status.ObservedGeneration == key.Generation &&
+		ready.Status == metav1.ConditionTrue && status.PendingKey == nil &&
+		status.CurrentKey != nil && l.env.KeyInSecret(key.Name) == status.CurrentKey.Name &&
 		(status.LastHandledTrigger == key.Spec.Rotation.Trigger || len(status.RetiringKeys) >= lifecycle.MaxRetiring)
 }

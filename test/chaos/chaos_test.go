@@ -47,7 +47,7 @@ func TestUnderFire(t *testing.T) {
 	})
 	ledger.watch(env)
 	replicas := startReplicas(t, env)
-	env.Connect()
+	env.ConnectShared()
 	people := newPeople(t, env, ledger)
 
 	env.Coder.InjectFunc(func(request codersim.Request) codersim.Fault {
@@ -63,7 +63,8 @@ func TestUnderFire(t *testing.T) {
 	t.Logf("The faults have stopped. Orphans now get their settle window, %s.", lifecycle.SettleWindow)
 
 	end := heal(t, replicas, people, ledger)
-	t.Logf("seed %d: %s of faults, %s to heal", *seed, calm.Sub(begun).Round(time.Second), time.Since(calm).Round(time.Second))
+	t.Logf("seed %d: %s of faults, %s to heal",
+		*seed, calm.Sub(begun).Round(time.Second), time.Since(calm).Round(time.Second))
 	t.Logf("leaders: %v", replicas.counts)
 	t.Logf("people: %v", people.counts)
 	t.Logf("Coder: %d requests, %d answers lost", env.Coder.Count(codersim.AnyCall), lostAnswers(env.Coder))
@@ -89,13 +90,13 @@ func storm(t *testing.T, replicas *replicas, people *people) {
 
 // heal waits until nothing is amiss, and returns that state.
 func heal(t *testing.T, replicas *replicas, people *people, ledger *ledger) (end audit) {
-	err := wait.PollUntilContextTimeout(t.Context(), 2*time.Second, healingLimit, true, func(context.Context) (bool, error) {
+	healed := func(context.Context) (bool, error) {
 		replicas.replaceExited()
 		people.createMissing()
 		end = ledger.audit()
 		return len(end.amiss) == 0, nil
-	})
-	if err != nil {
+	}
+	if wait.PollUntilContextTimeout(t.Context(), 2*time.Second, healingLimit, true, healed) != nil {
 		t.Errorf("P2, P6: %s after the last fault:\n%s", healingLimit, strings.Join(end.amiss, "\n"))
 	}
 	return end

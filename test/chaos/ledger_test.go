@@ -17,6 +17,7 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/keyname"
+	"coder-key-operator/internal/token"
 	"coder-key-operator/test/fake/codersim"
 	"coder-key-operator/test/harness"
 )
@@ -71,7 +72,9 @@ func (l *ledger) watch(env *harness.Env) {
 	env.Coder.AddKey("hand-made")
 	env.Coder.AddKey(keyname.OwnerOf(uuid.NewUUID()).Name(0)) // As if from another cluster.
 
-	informers, err := cache.New(env.Cluster.Config, cache.Options{Scheme: env.Client.Scheme(), DefaultNamespaces: map[string]cache.Config{env.Namespace: {}}})
+	informers, err := cache.New(env.Cluster.Config, cache.Options{
+		Scheme: env.Client.Scheme(), DefaultNamespaces: map[string]cache.Config{env.Namespace: {}},
+	})
 	env.Must(err)
 	for _, kind := range []client.Object{&corev1.Secret{}, &v1alpha1.CoderAIGatewayKey{}} {
 		informer, err := informers.GetInformer(l.t.Context(), kind)
@@ -174,7 +177,9 @@ func (l *ledger) observeCoder(event codersim.Event) {
 	case codersim.TokenCreated:
 		l.counts["tokens minted"]++
 	case codersim.TokenDeleted:
-		if !event.Token.Minted || l.holds(harness.ControlPlaneName+v1alpha1.TokenSecretSuffix, v1alpha1.TokenData, event.Token.Value) {
+		source := client.ObjectKey{Namespace: l.env.OperatorNamespace, Name: harness.ControlPlaneName}
+		secret := token.SecretName(source.Namespace, source)
+		if !event.Token.Minted || l.holds(secret, v1alpha1.TokenData, event.Token.Value) {
 			l.t.Errorf("P1, P3: the token %s was deleted", event.Token.Name)
 		}
 	}
@@ -187,7 +192,7 @@ func (l *ledger) keyDeleted(deleted codersim.Key) {
 		l.t.Errorf("P3: %s was deleted, and is not the operator's", deleted.Name)
 	case ordered:
 		l.counts["keys deleted on order"]++
-	case l.holds(owner.name, v1alpha1.KeyData, deleted.Secret):
+	case l.holds(client.ObjectKey{Namespace: l.env.Namespace, Name: owner.name}, v1alpha1.KeyData, deleted.Secret):
 		l.t.Errorf("P1: %s was deleted while Secret %s held it", deleted.Name, owner.name)
 	case !key.everHeld:
 		l.counts["orphans deleted"]++
@@ -200,9 +205,9 @@ func (l *ledger) keyDeleted(deleted codersim.Key) {
 }
 
 // holds reads a Secret live.
-func (l *ledger) holds(name, dataKey, value string) bool {
-	secret := &corev1.Secret{ObjectMeta: l.env.Meta(name)}
-	err := l.env.Client.Get(context.WithoutCancel(l.t.Context()), client.ObjectKeyFromObject(secret), secret)
+func (l *ledger) holds(name client.ObjectKey, dataKey, value string) bool {
+	secret := &corev1.Secret{}
+	err := l.env.Client.Get(context.WithoutCancel(l.t.Context()), name, secret)
 	if client.IgnoreNotFound(err) != nil {
 		l.t.Errorf("reading Secret %s: %v", name, err)
 	}

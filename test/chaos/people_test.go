@@ -30,6 +30,8 @@ func newPeople(t *testing.T, env *harness.Env, ledger *ledger) *people {
 	return p
 }
 
+type rotation = v1alpha1.CoderAIGatewayKeyRotationSpec
+
 func objectName(i int) string { return fmt.Sprint("key-", i) }
 
 func (p *people) createMissing() {
@@ -50,7 +52,7 @@ func (p *people) act() {
 		err = p.create(key)
 	case err != nil || key.DeletionTimestamp != nil:
 	case choice < 13:
-		err = p.edit("rotations", key, func(r *v1alpha1.CoderAIGatewayKeyRotationSpec) { r.Trigger = fmt.Sprint(key.Generation) })
+		err = p.edit("rotations", key, func(r *rotation) { r.Trigger = fmt.Sprint(key.Generation) })
 	case choice < 16:
 		err = p.revoke("revocations of every key", key, key.Status.NextSerial)
 	case choice < 18:
@@ -72,7 +74,7 @@ func (p *people) create(key *v1alpha1.CoderAIGatewayKey) error {
 	return p.ledger.enrol(key, func() error { return p.env.Client.Create(p.t.Context(), key) })
 }
 
-func (p *people) edit(what string, key *v1alpha1.CoderAIGatewayKey, change func(*v1alpha1.CoderAIGatewayKeyRotationSpec)) error {
+func (p *people) edit(what string, key *v1alpha1.CoderAIGatewayKey, change func(*rotation)) error {
 	p.counts[what]++
 	patch := client.MergeFrom(key.DeepCopy())
 	change(&key.Spec.Rotation)
@@ -82,7 +84,7 @@ func (p *people) edit(what string, key *v1alpha1.CoderAIGatewayKey, change func(
 func (p *people) revoke(what string, key *v1alpha1.CoderAIGatewayKey, below int64) error {
 	below = max(below, key.Spec.Rotation.RevokeBelowSerial)
 	p.ledger.order(key, below)
-	return p.edit(what, key, func(r *v1alpha1.CoderAIGatewayKeyRotationSpec) { r.RevokeBelowSerial = below })
+	return p.edit(what, key, func(r *rotation) { r.RevokeBelowSerial = below })
 }
 
 func (p *people) delete(key *v1alpha1.CoderAIGatewayKey, policy metav1.DeletionPropagation) error {

@@ -39,7 +39,10 @@ type pod struct {
 }
 
 func startReplicas(t *testing.T, env *harness.Env) *replicas {
-	r := &replicas{t: t, env: env, random: rand.New(rand.NewPCG(*seed, 0)), changing: make(chan struct{}), counts: map[string]int{}}
+	r := &replicas{
+		t: t, env: env, random: rand.New(rand.NewPCG(*seed, 0)),
+		changing: make(chan struct{}), counts: map[string]int{},
+	}
 	for i := range r.pods {
 		r.pods[i] = r.start()
 	}
@@ -77,7 +80,8 @@ func (r *replicas) checkExit(pod *pod) {
 		return
 	}
 	r.counts["exits on a lost lease"]++
-	if exit == nil || exit.ExitCode() != 1 || strings.Count(r.env.Logs(), "error: leader election lost") < r.counts["exits on a lost lease"] {
+	losses := strings.Count(r.env.Logs(), "error: leader election lost")
+	if exit == nil || exit.ExitCode() != 1 || losses < r.counts["exits on a lost lease"] {
 		r.t.Fatalf("a replica ended, and not for a lost lease: %v", exit)
 	}
 }
