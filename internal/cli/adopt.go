@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,122 +20,100 @@ import (
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/controller"
+	"coder-key-operator/internal/presence"
 	"coder-key-operator/internal/redact"
 )
 
+const (
+	retireOldFlag = "retire-old"
+	// adoptedAnnotation, on the object, has the operator look at a Secret that it does not watch.
+	adoptedAnnotation = "coder.com/adopted-at"
+)
+
+// adoption is a run of adopt, with all that it has read.
+type adoption struct {
+	neighbours
+	operators presence.Survey
+	secrets   map[client.ObjectKey]*corev1.Secret
+	// retireOld is nil unless a person has said yes or no.
+	retireOld *bool
+	// named is true if a person has named the object, and so its Secret.
+	named bool
+}
+
 func (s *session) adoptCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "adopt NAME",
+		Use:   "adopt (NAME | --all)",
 		Short: "Hand an existing Secret to a key object",
 		Long: `Hand an existing Secret to the key object NAME: one with a hand-made key, or one restored from a backup.
-The operator puts a new key in it and rolls its consumers. The old key stays valid until you delete it.
-If the object does not exist, it is created as create would.`,
-		Example: s.examples("adopt ai-gateway-key -n coder", "adopt gateway --secret-name my-gateway-key -n coder"),
-		Args:    oneName, ValidArgsFunction: s.completeKey,
+The operator puts a new key in it and rolls its consumers. If the object does not exist, it is created as create would.
+The old key stays valid. With --retire-old the operator deletes it after a grace period, once nothing uses it.
+
+After a restore, --all, -A or -l gives each object the Secret of its former self, and no other.`,
+		Example: s.examples(
+			"adopt gateway --secret-name my-gateway-key --retire-old -n coder", "adopt -A --retire-old"),
 	}
 	spec := s.addSpecFlags(cmd)
 	var specFlags []*pflag.Flag
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { specFlags = append(specFlags, flag) })
+	retireOld := cmd.Flags().Bool(retireOldFlag, false,
+		"Have the operator delete the old key, and a former object's others, once unused")
+	s.addSelectionFlags(cmd)
 	s.addYesFlag(cmd)
 	s.addWaitFlags(cmd)
+	s.addRolloutFlag(cmd)
 	return s.clusterCommand(cmd, s.dialed(func(ctx context.Context, name string) error {
-		key, err := spec.manifest(name)
-		if err != nil {
-			return err
+		var changed []*pflag.Flag
+		for _, flag := range specFlags {
+			if flag.Changed {
+				changed = append(changed, flag)
+			}
 		}
-		n, err := s.listNeighbours(ctx)
-		if err != nil {
-			return err
+		if !s.bulk() {
+			key, err := spec.manifest(name)
+			if err != nil {
+				return err
+			}
+			key.Namespace = s.namespace
+			return s.adoptOne(ctx, key, changed, given(cmd, retireOldFlag, retireOld))
 		}
-		if i := slices.IndexFunc(n.keys.Items, func(k v1alpha1.CoderAIGatewayKey) bool { return k.Name == name }); i >= 0 {
-			key = &n.keys.Items[i]
+		if len(changed) > 0 {
+			return failf(exitUsage, "--%s describes a new object, and needs a NAME", changed[0].Name)
+		}
+		return s.adoptAll(ctx, given(cmd, retireOldFlag, retireOld))
+	}))
+}
+
+// readAdoption lists the key objects and the control planes, and finds the operator.
+func (s *session) readAdoption(ctx context.Context, retireOld *bool) (*adoption, listing[keyObject], error) {
+	keys, err := s.listKeys(ctx, "")
+	if err != nil {
+		return nil, keys, err
+	}
+	planes, err := s.listPlanes(ctx)
+	if err != nil {
+		return nil, keys, err
+	}
+	return &adoption{
+		neighbours: neighbours{keys.items, planes.items}, operators: s.findOperators(ctx, planes.items),
+		secrets: map[client.ObjectKey]*corev1.Secret{}, retireOld: retireOld, named: !s.bulk(),
+	}, keys, nil
+}
+
+// adoptOne adopts for the object of the manifest's name.
+func (s *session) adoptOne(ctx context.Context, key *keyObject, specFlags []*pflag.Flag, retireOld *bool) error {
+	a, _, err := s.readAdoption(ctx, retireOld)
+	if err != nil {
+		return err
+	}
+	for _, existing := range a.keys {
+		if existing.Name == key.Name {
+			key = existing
 			if err := s.checkSpecFlags(key, specFlags); err != nil {
 				return err
 			}
 		}
-		return s.adopt(ctx, key, n)
-	}))
-}
-
-// checkSpecFlags deals with flags that describe a new object, when the object exists.
-func (s *session) checkSpecFlags(key *v1alpha1.CoderAIGatewayKey, flags []*pflag.Flag) error {
-	for _, flag := range flags {
-		switch {
-		case !flag.Changed:
-		case flag.Name != secretNameFlag:
-			s.warnf("--%s is ignored, because %s exists already.", flag.Name, key.Name)
-		case flag.Value.String() != key.Spec.SecretName:
-			return fmt.Errorf("%s exists already, for Secret %s; choose another NAME for Secret %s", key.Name, key.Spec.SecretName, flag.Value)
-		}
 	}
-	return nil
-}
-
-// adopt checks everything before it writes anything: once the Secret has an owner, it is deleted with that owner.
-func (s *session) adopt(ctx context.Context, key *v1alpha1.CoderAIGatewayKey, n neighbours) error {
-	if err := s.checkCanIssue(key, n.planes.Items); err != nil {
-		return err
-	}
-	if err := retry.RetryOnConflict(conflictBackoff, func() error { return s.handOver(ctx, key, n) }); err != nil {
-		return err
-	}
-	err := s.handoverGoal(key.Status.NextSerial).await(ctx, s, key)
-	if err != nil || !s.wait {
-		s.printf("The old key is yours to delete in Coder. %s names it once the operator has taken over.", s.suggest("status", key.Name))
-	}
-	return err
-}
-
-func (s *session) handoverGoal(newSerial int64) keyGoal {
-	// The handover changes no generation, so only the reason shows that the operator has seen it.
-	afterHandover := func(key *v1alpha1.CoderAIGatewayKey) state {
-		state := keyState(key)
-		state.observed = state.observed && state.Reason != v1alpha1.ReasonSecretNotOwned
-		return state
-	}
-	goal := newKeyGoal("the operator to take over", func(key *v1alpha1.CoderAIGatewayKey) (bool, error) {
-		switch state := afterHandover(key); {
-		case !state.observed:
-			return false, nil
-		case state.ready:
-			return isRollSent(key), nil
-		default:
-			return false, s.issueIsStopped(key)
-		}
-	}, func(ctx context.Context, key *v1alpha1.CoderAIGatewayKey) {
-		if holdsKeyFrom(key, newSerial) {
-			s.reportNewKey(ctx, key)
-		} else {
-			s.reportReady(ctx, key)
-		}
-		s.reportHandedOver(key.Status.HandedOverKey)
-	})
-	goal.state = afterHandover
-	return goal
-}
-
-// checkCanIssue returns an error if the object could not replace the Secret's value now.
-func (s *session) checkCanIssue(key *v1alpha1.CoderAIGatewayKey, planes []v1alpha1.CoderControlPlane) error {
-	name := key.Spec.ControlPlaneRef.Name
-	i := slices.IndexFunc(planes, func(plane v1alpha1.CoderControlPlane) bool { return plane.Name == name })
-	switch {
-	case key.DeletionTimestamp != nil:
-		return fmt.Errorf("%s is being deleted, and would take the Secret with it; adopt again once it is gone", key.Name)
-	case hasSafetyStop(key.Status):
-		return failf(exitAttention, "nothing was changed, because no key would be issued (%s)", keyState(key))
-	case i < 0:
-		return s.noControlPlane(name)
-	case !controlPlaneState(&planes[i]).ready:
-		return failf(exitAttention, "nothing was changed, because control plane %s is not Ready (%s)", name, controlPlaneState(&planes[i]))
-	case !planes[i].Spec.AIGateway.AllowKeys:
-		return failf(exitAttention, "control plane %s does not allow keys; run %s first", name, s.suggestConnect(name, "--allow-keys"))
-	default:
-		return s.checkNotSuspended(key)
-	}
-}
-
-// handOver makes the object, which it creates if need be, the controller of the Secret's checked version.
-func (s *session) handOver(ctx context.Context, key *v1alpha1.CoderAIGatewayKey, n neighbours) error {
 	secret := &corev1.Secret{}
 	if err := s.get(ctx, key.Spec.SecretName, secret); isAbsent(err) {
 		return fmt.Errorf("there is no Secret %s %s to adopt; name it with --secret-name, or start afresh with %s",
@@ -140,45 +121,157 @@ func (s *session) handOver(ctx context.Context, key *v1alpha1.CoderAIGatewayKey,
 	} else if err != nil {
 		return err
 	}
-	if key.UID != "" && claimant(secret) == key.UID {
-		s.notef("Secret %s belongs to %s already.", secret.Name, key.Name)
-		return nil
+	a.secrets[client.ObjectKeyFromObject(secret)] = secret
+	stored, err := s.act(ctx, action{plan: a.plan}, listing[keyObject]{items: []*keyObject{key}})
+	if len(stored) == 0 {
+		return err
 	}
-	if err := cmp.Or(n.checkUnclaimed(secret, key.Name), checkReplaceable(secret)); err != nil {
-		return fmt.Errorf("refusing to adopt Secret %s: %w", secret.Name, err)
+	if key = stored[0]; !hasOwnKey(key) {
+		s.reportWayBack(key)
+		return err
 	}
-	// The value is lost for good, so make sure that this is the Secret that was meant.
-	if value := redact.Secret(bytes.TrimSpace(secret.Data[v1alpha1.KeyData])); value != "" && !coder.LooksLikeKey(value) && !s.yes {
-		if err := s.confirm(ctx, []string{fmt.Sprintf("The value in Secret %s is not a gateway key, and would be overwritten.", secret.Name)}); err != nil {
-			return err
-		}
+	if err == nil && retireOld == nil && s.offerToRetire(ctx, key) {
+		a.retireOld = new(true)
+		key, err = a.retireAfterAll(ctx, s, key)
 	}
-	s.warnOfGitOps(secret, "data."+v1alpha1.KeyData)
-	if key.UID == "" {
-		if err := s.store(ctx, key); err != nil {
-			return err
-		}
-	}
+	s.reportOldKey(key)
+	return err
+}
 
-	before := secret.DeepCopy()
-	secret.OwnerReferences = append(slices.DeleteFunc(secret.OwnerReferences, isKeyObject), v1alpha1.ControllerReference(v1alpha1.KindKey, key))
-	delete(secret.Annotations, v1alpha1.RetainedByAnnotation)
-	// The operator watches only Secrets with this label, so it notices at once.
-	metav1.SetMetaDataLabel(&secret.ObjectMeta, v1alpha1.ManagedByLabel, v1alpha1.Manager)
-	if err := s.client.Patch(ctx, secret, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
-		return controller.Scrub(err, v1alpha1.KeyData, before)
+// checkSpecFlags deals with flags that describe a new object, when the object exists.
+func (s *session) checkSpecFlags(key *keyObject, flags []*pflag.Flag) error {
+	for _, flag := range flags {
+		if flag.Name != secretNameFlag {
+			s.warnf("--%s is ignored, because %s exists already.", flag.Name, key.Name)
+		} else if flag.Value.String() != key.Spec.SecretName {
+			return fmt.Errorf("%s exists already, for Secret %s; choose another NAME for Secret %s",
+				key.Name, key.Spec.SecretName, flag.Value)
+		}
 	}
-	s.notef("Handed Secret %s to %s %s.", secret.Name, v1alpha1.KindKey, key.Name)
 	return nil
 }
 
-func (s *session) reportHandedOver(old *v1alpha1.CoderAIGatewayKeyHandedOver) {
-	switch {
-	case old == nil:
-	case old.Name == "":
-		s.printf("Coder did not know the Secret's old value, so it leaves no key to delete.")
-	default:
-		s.printf("The old key %s is yours to delete, once the gateways' old pods are gone and nothing else uses it:", old.Name)
-		s.printf("  %s", deleteInCoder(old.Name))
+func (a *adoption) retires() bool { return a.retireOld != nil && *a.retireOld }
+
+func (a *adoption) secretOf(key *keyObject) *corev1.Secret {
+	return a.secrets[client.ObjectKey{Namespace: key.Namespace, Name: key.Spec.SecretName}]
+}
+
+// plan checks everything before anything is written.
+func (a *adoption) plan(s *session, key *keyObject) (change, error) {
+	secret := a.secretOf(key)
+	if !a.named {
+		if err := a.checkSelected(secret, key); err != nil {
+			return change{}, err
+		}
 	}
+	if err := cmp.Or(a.checkCanIssue(s, key), a.checkSecret(secret, key)); err != nil {
+		return change{}, err
+	}
+	c := change{goal: s.throughRollout(s.handoverGoal(key, a.retires()))}
+	if operator := a.operators.For(key.Namespace); operator.State != presence.Alive {
+		c.warning = operator.Why
+	}
+	if belongsTo(secret, key) && a.named {
+		s.notef("Secret %s belongs to %s already.", secret.Name, key.Name)
+	}
+	if !belongsTo(secret, key) {
+		c.warning = cmp.Or(gitOpsWarning(secret, "data."+v1alpha1.KeyData, "the Secret"), c.warning)
+		// The value is lost for good, so make sure that this is the Secret that was meant.
+		value := redact.Secret(bytes.TrimSpace(secret.Data[v1alpha1.KeyData]))
+		if value != "" && !coder.LooksLikeKey(value) {
+			c.consequences = []string{"The value in the Secret is not a gateway key, and would be overwritten."}
+		}
+	}
+	if a.retires() && !a.named {
+		c.consequences = append(c.consequences, "The operator will delete the old keys, once nothing uses them.")
+	}
+	if key.UID == "" || !equality.Semantic.DeepEqual(secret, handedOver(secret, key, a.retireOld)) {
+		c.write = func(ctx context.Context) error { return a.write(ctx, s, key) }
+	}
+	return c, nil
+}
+
+func (a *adoption) checkSecret(secret *corev1.Secret, key *keyObject) error {
+	if belongsTo(secret, key) {
+		return nil
+	}
+	if err := cmp.Or(a.checkUnclaimed(secret, key), checkReplaceable(secret)); err != nil {
+		return fmt.Errorf("refusing to adopt Secret %s: %w", secret.Name, err)
+	}
+	return nil
+}
+
+// checkCanIssue returns an error if the object could not replace the Secret's value now.
+func (a *adoption) checkCanIssue(s *session, key *keyObject) error {
+	plane := planeNamed(a.planes, key.Namespace, key.Spec.ControlPlaneRef.Name)
+	operator := a.operators.For(key.Namespace)
+	switch {
+	case key.DeletionTimestamp != nil:
+		return errors.New("the object is being deleted; adopt again once it is gone")
+	case plane.UID == "":
+		return s.noControlPlane(plane.Name)
+	case isAway(operator):
+		return failf(exitAttention, "nothing was changed, because no key would be issued. %s", operator.Why)
+	case hasSafetyStop(key.Status):
+		return failf(exitAttention, "nothing was changed, because no key would be issued (%s)", keyState(key))
+	case !controlPlaneState(plane).ready:
+		return failf(exitAttention, "nothing was changed, because control plane %s is not Ready (%s)",
+			plane.Name, controlPlaneState(plane))
+	case !plane.Spec.AIGateway.AllowKeys:
+		return failf(exitAttention, "control plane %s does not allow keys; run %s first",
+			plane.Name, s.suggestConnect(plane.Name, "--allow-keys"))
+	default:
+		return s.checkNotSuspended(key)
+	}
+}
+
+// write gives consent first, so that the operator's first look at a new object finds it.
+func (a *adoption) write(ctx context.Context, s *session, key *keyObject) error {
+	isNew := key.UID == ""
+	if isNew {
+		if err := s.client.Create(ctx, key.DeepCopy(), client.DryRunAll); err != nil {
+			return blameFlags(err)
+		}
+	}
+	secret := a.secretOf(key)
+	if err := a.consent(ctx, s, secret, key); err != nil {
+		return err
+	}
+	switch {
+	case isNew:
+		return s.store(ctx, key)
+	case secret.Labels[v1alpha1.ManagedByLabel] == v1alpha1.Manager || !a.named:
+		return nil
+	default:
+		patch := client.MergeFrom(key.DeepCopy())
+		metav1.SetMetaDataAnnotation(&key.ObjectMeta, adoptedAnnotation, s.now().UTC().Format(time.RFC3339Nano))
+		return s.client.Patch(ctx, key, patch)
+	}
+}
+
+// consent annotates the version of the Secret that was checked. After a conflict it checks the new one.
+func (a *adoption) consent(ctx context.Context, s *session, checked *corev1.Secret, key *keyObject) error {
+	secret := checked
+	return retry.RetryOnConflict(conflictBackoff, func() error {
+		next := handedOver(secret, key, a.retireOld)
+		if equality.Semantic.DeepEqual(secret, next) {
+			return nil
+		}
+		err := s.client.Patch(ctx, next, client.MergeFromWithOptions(secret, client.MergeFromWithOptimisticLock{}))
+		if err == nil && a.named && !belongsTo(secret, key) {
+			s.notef("Handed Secret %s to %s %s.", secret.Name, v1alpha1.KindKey, key.Name)
+		}
+		if !apierrors.IsConflict(err) {
+			return controller.Scrub(err, v1alpha1.KeyData, secret)
+		}
+		secret = &corev1.Secret{}
+		if err := s.get(ctx, checked.Name, secret); err != nil {
+			return err
+		}
+		if !belongsTo(secret, key) && !equality.Semantic.DeepEqual(secret.Data, checked.Data) {
+			return errors.New("the Secret's value changed meanwhile, so nothing was changed; adopt again")
+		}
+		return cmp.Or(a.checkSecret(secret, key), err)
+	})
 }

@@ -1,167 +1,142 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/internal/condition"
-	"coder-key-operator/internal/record"
 )
 
-// findings are what audit found, and where it could not look.
-type findings struct {
-	UntrackedKeys  []untrackedKey  `json:"untrackedKeys"`
-	CleanupRecords []cleanupRecord `json:"cleanupRecords"`
-	// Gaps is empty only if the two lists are complete.
-	Gaps []string `json:"gaps"`
-}
-
-type untrackedKey struct {
-	URL string `json:"url"`
-	v1alpha1.CoderUntrackedKey
-}
-
-type cleanupRecord struct {
-	ConfigMap string `json:"configMap"`
-	record.Record
-}
+const restoredToFlag = "coder-restored-to"
 
 func (s *session) auditCommand() *cobra.Command {
-	var operatorNamespace string
 	cmd := &cobra.Command{
 		Use:   "audit",
-		Short: "List keys in Coder that no object tracks, and waiting cleanup records",
-		Long: `List the keys in Coder that no object tracks, as the control planes last published them, and the cleanup
-records of all namespaces, which name keys that are still to be deleted.
-The exit code is 3 if there is either, and 1 if there is none but something could not be checked.`,
-		Example: s.examples("audit -A", "audit -n coder --operator-namespace coder-keys"),
+		Short: "Find keys and tokens in Coder that nothing tracks, and say what to do",
+		Long: `List the keys in Coder that no object tracks, by the object they were issued for, with their last use.
+Also list minted tokens that no control plane holds, and the cleanup records that wait. Keys that another cluster's
+operator issued, and that are in use, are no finding. A dead operator, an overdue rotation and an expired token are.
+
+Restoring Coder's database revives the keys that were deleted since the backup: see --` + restoredToFlag + `.
+The exit code is 3 after a finding, and 1 if there is none but something could not be checked.`,
+		Example: s.examples("audit -A", "audit -A --"+restoredToFlag+" 2027-01-02T03:00:00Z"),
 		Args:    noArgs,
 	}
 	s.addAllNamespacesFlag(cmd)
-	cmd.Flags().StringVar(&operatorNamespace, "operator-namespace", "", "Where the operator keeps cleanup records (default: look everywhere)")
-	completeFlag(cmd, "operator-namespace", s.completeNames(&corev1.NamespaceList{}))
-	return s.clusterCommand(cmd, s.dialed(func(ctx context.Context, _ string) error { return s.audit(ctx, operatorNamespace) }))
+	var operatorNamespace string
+	s.addOperatorNamespaceFlag(cmd, &operatorNamespace)
+	restoredTo := cmd.Flags().Time(restoredToFlag, time.Time{}, []string{time.RFC3339},
+		"The time of the backup that Coder was restored from: every untracked key older than that is a finding")
+	return s.clusterCommand(cmd, s.dialed(func(ctx context.Context, _ string) error {
+		if err := checkNamespace("--operator-namespace", operatorNamespace); err != nil {
+			return err
+		}
+		facts := auditFacts{restoredTo: *restoredTo, now: s.now()}
+		if err := s.readAuditFacts(ctx, &facts, operatorNamespace); err != nil {
+			return err
+		}
+		f := facts.report()
+		f.Problems = s.auditProblems(facts)
+		if s.format == "" {
+			s.printAudit(f)
+		}
+		if err := s.data(f); err != nil {
+			return err
+		}
+		for _, gap := range f.Gaps {
+			s.warnf("%s", gap)
+		}
+		return f.verdict()
+	}))
 }
 
-func (s *session) audit(ctx context.Context, operatorNamespace string) error {
-	if err := checkNamespace("--operator-namespace", operatorNamespace); err != nil {
+// readAuditFacts fails only if it cannot list the control planes. All else that it cannot read is a gap.
+func (s *session) readAuditFacts(ctx context.Context, facts *auditFacts, operatorNamespace string) error {
+	planes, err := s.listPlanes(ctx)
+	if err != nil {
 		return err
 	}
-	var planes v1alpha1.CoderControlPlaneList
-	if err := s.list(ctx, &planes); err != nil {
-		return err
+	if facts.planes = planes.items; len(facts.planes) == 0 {
+		facts.gaps.add("there is no control plane %s, so no Coder was checked", s.scope())
 	}
-	f := findings{[]untrackedKey{}, []cleanupRecord{}, []string{}}
-	if len(planes.Items) == 0 {
-		f.gap("there is no control plane %s, so no Coder was checked", s.scope())
+	keys, err := s.listKeys(ctx, "")
+	if facts.keys = keys.items; err != nil {
+		facts.gaps.add("the key objects were not checked: %v", err)
 	}
-	f.addUntrackedKeys(planes.Items)
+	for _, u := range append(planes.unreadable, keys.unreadable...) {
+		facts.gaps.add("%s was not checked: %v", u.ObjectKey, u)
+	}
+	facts.operators = s.findOperatorsAt(ctx, operatorNamespace, facts.planes)
+	sources, missed := s.readSources(ctx, facts.planes)
+	facts.planes = append(facts.planes, sources...)
+	for _, namespace := range missed {
+		facts.gaps.add("the keys in Coder were not checked: they are listed in namespace %s, where the connection is "+
+			"shared from, so ask someone who may read its control planes to run audit", namespace)
+	}
+	s.readRestoredSecrets(ctx, facts)
+	s.readRecords(ctx, facts, operatorNamespace)
+	return nil
+}
 
-	var records corev1.ConfigMapList
-	if err := s.client.List(ctx, &records, client.InNamespace(operatorNamespace), client.HasLabels{v1alpha1.CleanupRecordLabel}); err != nil {
-		f.gap("cleanup records were not checked; name the operator's namespace with --operator-namespace, "+
-			"and have the right to list ConfigMaps there: %v", err)
+// readRestoredSecrets reads metadata alone, and only while some object lacks its Secret.
+func (s *session) readRestoredSecrets(ctx context.Context, facts *auditFacts) {
+	if len(facts.awaitingAdoption()) == 0 {
+		return
 	}
-	f.addRecords(records.Items)
+	var secrets metav1.PartialObjectMetadataList
+	secrets.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
+	if err := s.list(ctx, &secrets, client.MatchingLabels{v1alpha1.ManagedByLabel: v1alpha1.Manager}); err != nil {
+		facts.gaps.add("the keys of restored objects could not be told from other clusters': %v", err)
+		facts.heirsUnknown = true
+	}
+	facts.secrets = secrets.Items
+}
+
+func (s *session) readRecords(ctx context.Context, facts *auditFacts, operatorNamespace string) {
+	namespaces := []string{operatorNamespace}
+	if known := operatorNamespaces(facts.planes); operatorNamespace == "" && len(known) > 0 {
+		namespaces = known
+	}
+	for _, namespace := range namespaces {
+		var records corev1.ConfigMapList
+		if err := s.within(namespace).list(ctx, &records, client.HasLabels{v1alpha1.CleanupRecordLabel}); err != nil {
+			facts.gaps.add("cleanup records were not checked, which takes the right to list ConfigMaps in the "+
+				"operator's namespace: %v", err)
+		}
+		facts.records = append(facts.records, records.Items...)
+	}
 	// A list in a misspelt namespace is empty, and no error.
-	if operatorNamespace != "" && isAbsent(s.client.Get(ctx, client.ObjectKey{Name: operatorNamespace}, &corev1.Namespace{})) {
-		f.gap("cleanup records were not checked, because there is no namespace %s", operatorNamespace)
+	name := client.ObjectKey{Name: operatorNamespace}
+	if operatorNamespace != "" && isAbsent(s.client.Get(ctx, name, &corev1.Namespace{})) {
+		facts.gaps.add("cleanup records were not checked, because there is no namespace %s", operatorNamespace)
 	}
-
-	if s.format == "" {
-		s.printFindings(f, operatorNamespace)
-	}
-	if err := s.data(f); err != nil {
-		return err
-	}
-	for _, gap := range f.Gaps {
-		s.warnf("%s", gap)
-	}
-	return f.verdict()
 }
 
-func (f *findings) gap(format string, args ...any) {
-	f.Gaps = append(f.Gaps, hideCredentials(fmt.Sprintf(format, args...)))
-}
-
-// addUntrackedKeys takes each Coder's keys once, however many control planes reach it.
-func (f *findings) addUntrackedKeys(planes []v1alpha1.CoderControlPlane) {
-	seen := map[[2]string]bool{}
-	for i := range planes {
-		plane, status := &planes[i], planes[i].Status
-		if state := controlPlaneState(plane); !state.ready {
-			f.gap("control plane %s/%s is not Ready, so its list of keys is old or missing (%s)", plane.Namespace, plane.Name, state)
+// auditProblems are the states in which keys outlive their time, although each of them is tracked.
+func (s *session) auditProblems(facts auditFacts) []string {
+	var problems remarks
+	for _, namespace := range namespacesOf(facts.planes, facts.keys) {
+		if operator := facts.operators.For(namespace); isAway(operator) {
+			problems.add(operator.Why, "namespace "+namespace)
 		}
-		if more := int(status.UntrackedKeyCount) - len(status.UntrackedKeys); more > 0 {
-			f.gap("control plane %s/%s publishes only the oldest untracked keys, and counts %d more; see `coder ai-gateway keys list`",
-				plane.Namespace, plane.Name, more)
-		}
-		for _, key := range status.UntrackedKeys {
-			if id := [2]string{status.DeploymentID, key.ID}; !seen[id] {
-				seen[id] = true
-				f.UntrackedKeys = append(f.UntrackedKeys, untrackedKey{status.URL, key})
+	}
+	for _, plane := range facts.planes {
+		for _, f := range s.planeFindings(plane) {
+			if f.Kind == "TokenExpired" {
+				problems.add(f.Text, "namespace "+plane.Namespace)
 			}
 		}
 	}
-}
-
-func (f *findings) addRecords(configMaps []corev1.ConfigMap) {
-	for i := range configMaps {
-		name := client.ObjectKeyFromObject(&configMaps[i]).String()
-		if parsed, err := record.Parse(&configMaps[i]); err != nil {
-			f.gap("cleanup record %s cannot be read: %v", name, err)
-		} else {
-			f.CleanupRecords = append(f.CleanupRecords, cleanupRecord{name, parsed})
+	for _, key := range facts.keys {
+		here := s.within(key.Namespace)
+		for _, f := range append(here.revocationFindings(key), here.overdueFindings(key)...) {
+			problems.add(f.Text, s.nameOf(key))
 		}
 	}
-}
-
-func (f *findings) verdict() error {
-	switch {
-	case len(f.UntrackedKeys)+len(f.CleanupRecords) > 0:
-		return errFindings
-	case len(f.Gaps) > 0:
-		return failf(exitFailed, "the audit is incomplete")
-	default:
-		return nil
-	}
-}
-
-func (s *session) printFindings(f findings, operatorNamespace string) {
-	if f.verdict() == nil {
-		s.printf("Every key in Coder is tracked, by the control planes' latest reports. No cleanup record is waiting in %s.",
-			cmp.Or(operatorNamespace, "any namespace"))
-	}
-	if len(f.UntrackedKeys) > 0 {
-		rows := [][]string{{"UNTRACKED KEY", "CREATED", "EVER USED", "CODER"}}
-		for _, key := range f.UntrackedKeys {
-			rows = append(rows, []string{key.Name, relative(key.CreatedAt.Time, s.now()), fmt.Sprint(key.EverUsed), key.URL})
-		}
-		s.table(rows)
-		s.printf("The operator leaves these alone; another cluster may own them. Delete one with %s.", deleteInCoder("NAME"))
-	}
-	if len(f.CleanupRecords) > 0 {
-		rows := [][]string{{"CLEANUP RECORD", "OBJECT", "CODER", "WAITS FOR", "KEYS"}}
-		for _, r := range f.CleanupRecords {
-			waitsFor := "a control plane"
-			if r.KeepUntil.After(s.now()) {
-				waitsFor = "a late create, until " + condition.Time(r.KeepUntil)
-			}
-			rows = append(rows, []string{r.ConfigMap, r.Object, cmp.Or(r.URL, r.DeploymentID), waitsFor, cmp.Or(strings.Join(r.KeyNames, ","), "none seen")})
-		}
-		if len(f.UntrackedKeys) > 0 {
-			s.printf("")
-		}
-		s.table(rows)
-		// Without --name, connect would point the working control plane at that Coder.
-		s.printf("Any Ready control plane for that Coder deletes a record's keys. If there is none, add one with that Coder's URL and token: %s.",
-			s.suggestConnect("old"))
-	}
+	return append([]string{}, problems.lines(true)...)
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,19 +12,15 @@ import (
 	"k8s.io/utils/ptr"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/keyname"
 )
 
-// neighbours are the objects in a namespace that may have a claim on a Secret.
-type neighbours struct {
-	keys   v1alpha1.CoderAIGatewayKeyList
-	planes v1alpha1.CoderControlPlaneList
-}
+// Who has a claim on a Secret, and how it is handed over. Nothing here makes a request.
 
-func (s *session) listNeighbours(ctx context.Context) (n neighbours, err error) {
-	if err = s.list(ctx, &n.keys); err == nil {
-		err = s.list(ctx, &n.planes)
-	}
-	return n, err
+// neighbours are the objects that may have a claim on a Secret.
+type neighbours struct {
+	keys   []*keyObject
+	planes []*controlPlane
 }
 
 func isKeyObject(owner metav1.OwnerReference) bool {
@@ -40,10 +35,22 @@ func claimant(secret *corev1.Secret) types.UID {
 	return types.UID(secret.Annotations[v1alpha1.RetainedByAnnotation])
 }
 
-// checkUnclaimed refuses a Secret that is another's. A key object that no longer exists, as after a restore, has no claim.
-func (n neighbours) checkUnclaimed(secret *corev1.Secret, adopter string) error {
-	for _, plane := range n.planes.Items {
-		if secret.Name == plane.Spec.ConnectionSecretName || secret.Name == plane.TokenSecretName() {
+// issuedFor returns the object whose key an operator last put in the Secret, by the Secret's own word.
+func issuedFor(secret metav1.Object) keyname.Owner {
+	owner, _, _ := keyname.Parse(secret.GetAnnotations()[v1alpha1.KeyNameAnnotation])
+	return owner
+}
+
+// belongsTo reports whether a Secret is the object's already.
+func belongsTo(secret *corev1.Secret, key *keyObject) bool {
+	return key.UID != "" && claimant(secret) == key.UID
+}
+
+// checkUnclaimed refuses a Secret that is another's. A key object that no longer exists, as after a restore, has no
+// claim.
+func (n neighbours) checkUnclaimed(secret *corev1.Secret, adopter *keyObject) error {
+	for _, plane := range n.planes {
+		if plane.Namespace == secret.Namespace && plane.Spec.ConnectionSecretName == secret.Name {
 			return fmt.Errorf("it holds the token of control plane %s", plane.Name)
 		}
 	}
@@ -54,22 +61,51 @@ func (n neighbours) checkUnclaimed(secret *corev1.Secret, adopter string) error 
 		return fmt.Errorf("%s %s controls it, and the two would overwrite each other; "+
 			"release it first with `kubectl delete --cascade=orphan` on that owner", owner.Kind, owner.Name)
 	}
+	claimant, promisedTo := claimant(secret), secret.Annotations[v1alpha1.AdoptByAnnotation]
 	var rival string
-	adopterExists := false
-	for _, other := range n.keys.Items {
+	for _, other := range n.keys {
 		switch {
-		case other.Name == adopter:
-			adopterExists = true
-		case claimant(secret) == other.UID:
+		case other.Namespace != secret.Namespace, other.Name == adopter.Name:
+		case claimant == other.UID:
 			return fmt.Errorf("%s %s controls it", v1alpha1.KindKey, other.Name)
-		case other.Spec.SecretName == secret.Name:
+		case other.Spec.SecretName != secret.Name:
+		case promisedTo == other.Name:
+			return fmt.Errorf("it has been handed to %s %s", v1alpha1.KindKey, other.Name)
+		default:
 			rival = other.Name
 		}
 	}
-	if rival != "" && !adopterExists {
+	if rival != "" && adopter.UID == "" {
 		return fmt.Errorf("%s %s is waiting for it; give that as NAME", v1alpha1.KindKey, rival)
 	}
 	return nil
+}
+
+// checkFormerSelf refuses a Secret that nobody has named, unless it belonged to a former self of the object, or says
+// that it is meant for the object.
+func (n neighbours) checkFormerSelf(secret *corev1.Secret, key *keyObject) error {
+	promisedTo, owner := secret.Annotations[v1alpha1.AdoptByAnnotation], metav1.GetControllerOf(secret)
+	former := issuedFor(secret)
+	// Tools that copy a Secret to other namespaces copy its annotations too.
+	isAnothers := func(other *keyObject) bool {
+		return other.UID != key.UID && keyname.OwnerOf(other.UID) == former
+	}
+	// An object under Retain takes the label off as it goes, and from then on the Secret is the user's.
+	written := former != "" && secret.Labels[v1alpha1.ManagedByLabel] == v1alpha1.Manager
+	switch {
+	case promisedTo == key.Name:
+		return nil
+	case owner != nil && owner.Name != key.Name:
+		return fmt.Errorf("it belonged to %s %s", owner.Kind, owner.Name)
+	case promisedTo != "":
+		return fmt.Errorf("it has been handed to %s", promisedTo)
+	case owner == nil && !written:
+		return errors.New("it did not belong to a former self of the object")
+	case slices.ContainsFunc(n.keys, isAnothers):
+		return errors.New("it is a copy of another object's Secret")
+	default:
+		return nil
+	}
 }
 
 // checkReplaceable refuses a Secret whose consumers would never get the new key.
@@ -83,9 +119,26 @@ func checkReplaceable(secret *corev1.Secret) error {
 	case secret.Type != corev1.SecretTypeOpaque:
 		return fmt.Errorf("its type is %s, not Opaque", secret.Type)
 	case !hasKey && len(secret.Data) > 0:
-		return fmt.Errorf("the operator writes the data key %q, and it has only %s; copy the value to %[1]q, and have the gateway read that",
-			v1alpha1.KeyData, listOrNone(slices.Sorted(maps.Keys(secret.Data))))
+		return fmt.Errorf("the operator writes the data key %q, and it has only %s; copy the value to %[1]q, "+
+			"and have the gateway read that", v1alpha1.KeyData, listOrNone(slices.Sorted(maps.Keys(secret.Data))))
 	default:
 		return nil
 	}
+}
+
+// handedOver returns an unclaimed Secret with consent for the object to take it over. It gets no owner, so until the
+// operator puts its key in, deleting the object leaves it alone. A nil retireOld keeps what the Secret says.
+func handedOver(secret *corev1.Secret, key *keyObject, retireOld *bool) *corev1.Secret {
+	next := secret.DeepCopy()
+	if !belongsTo(secret, key) {
+		next.OwnerReferences = slices.DeleteFunc(next.OwnerReferences, isKeyObject)
+		delete(next.Annotations, v1alpha1.RetainedByAnnotation)
+		metav1.SetMetaDataAnnotation(&next.ObjectMeta, v1alpha1.AdoptByAnnotation, key.Name)
+	}
+	if ptr.Deref(retireOld, false) {
+		metav1.SetMetaDataAnnotation(&next.ObjectMeta, v1alpha1.RetireOldKeyAnnotation, "true")
+	} else if retireOld != nil {
+		delete(next.Annotations, v1alpha1.RetireOldKeyAnnotation)
+	}
+	return next
 }

@@ -75,7 +75,7 @@ func (s *session) rootCommand() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(flagError)
 	addGroup(root, "Set up", s.connectCommand(), s.createCommand(), s.adoptCommand())
-	addGroup(root, "Look", s.statusCommand(), s.historyCommand(), s.auditCommand())
+	addGroup(root, "Look", s.statusCommand(), s.historyCommand(), s.auditCommand(), s.checkCommand())
 	addGroup(root, "Act", s.rotateCommand(), s.revokeCommand(), s.suspendCommand(), s.resumeCommand())
 	root.AddCommand(s.versionCommand())
 	if s.plugin {

@@ -3,257 +3,147 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
-	"k8s.io/client-go/util/retry"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-
-	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/internal/connection"
-	"coder-key-operator/internal/controller"
+	"k8s.io/utils/ptr"
 )
 
-const (
-	defaultControlPlane = "coder"
-	urlVariable         = "CODER_URL"
-	tokenVariable       = "CODER_SESSION_TOKEN"
-	// connectedAnnotation changes on every run. On the Secret, it makes a new version for the operator to judge,
-	// even of the same token. On the control plane, it has the operator read that version at once.
-	connectedAnnotation = "coder.com/connected-at"
-)
-
-// connectFlags leave as it is whatever the command line does not name.
-type connectFlags struct {
-	name, caFile              string
-	allowKeys, allowPlainHTTP bool
-	changed                   func(flag string) bool
-}
+const defaultControlPlane = "coder"
 
 func (s *session) connectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "connect",
-		Short: "Connect the operator to a Coder",
-		Long: `Store CODER_URL and CODER_SESSION_TOKEN, a dedicated Coder Owner's, in a Secret, and wait until the control
-plane that uses it is Ready. Run it again to supply a fresh token; settings that you do not name stay.`,
-		Example: "  export CODER_URL=https://coder.example.com CODER_SESSION_TOKEN=\"$(coder tokens create --user coder-keys)\"\n" +
-			s.examples("connect --allow-keys -n coder"),
+		Short: "Connect a namespace to a Coder",
+		Long: `Store CODER_URL and CODER_SESSION_TOKEN, a dedicated Coder Owner's, in the operator's namespace, share
+that with this namespace, and wait until its control plane is Ready. A second namespace needs no token.
+Run it again to supply a fresh token; settings that you do not name stay, and so does a control plane's form.
+
+The operator mints a token of its own, so give yours a short --lifetime. For a Coder behind a proxy, set
+CODER_CLIENT_TLS_CERT_FILE with CODER_CLIENT_TLS_KEY_FILE, or CODER_HEADER, as for Coder's own CLI.`,
+		Example: "  export CODER_URL=https://coder.example.com\n" +
+			"  export CODER_SESSION_TOKEN=\"$(coder tokens create --user coder-keys --lifetime 1h)\"\n" +
+			s.examples("connect --allow-keys -n team-a", "connect --shared -n team-b"),
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return cmp.Or(checkDetachedValue(args),
-					failf(exitUsage, "connect takes no arguments, which others can read: set %s and %s", urlVariable, tokenVariable))
+				return cmp.Or(checkDetachedValue(args), failf(exitUsage,
+					"connect takes no arguments, which others can read: set %s and %s", urlVariable, tokenVariable))
 			}
 			return nil
 		},
 	}
+	var r connectRequest
 	flags := cmd.Flags()
-	f := connectFlags{changed: flags.Changed}
-	flags.BoolVar(&f.allowKeys, "allow-keys", false, "Let key objects in the namespace create keys")
-	flags.StringVar(&f.caFile, "ca-file", "", "A PEM file with the private certificate authority that signed Coder's certificate")
-	flags.BoolVar(&f.allowPlainHTTP, "allow-plain-http", false, "Permit an http:// URL outside the cluster, which sends the token unencrypted")
-	flags.StringVar(&f.name, "name", defaultControlPlane, "The name of the control plane")
+	allowKeys := flags.Bool("allow-keys", false, "Let key objects in the namespace create keys")
+	flags.BoolVar(&r.local, "local", false,
+		"Keep the token in this namespace, where all who can read Secrets can use it")
+	flags.BoolVar(&r.shared, "shared", false,
+		"Convert a control plane that has a token in this namespace, and delete the Secret that connect wrote")
+	s.addOperatorNamespaceFlag(cmd, &r.operatorNamespace)
+	caFile := flags.String("ca-file", "", "A PEM file with the private authority that signed Coder's certificate")
+	allowPlainHTTP := flags.Bool("allow-plain-http", false,
+		"Permit an http:// URL outside the cluster, which sends the token unencrypted")
+	flags.StringVar(&r.name, "name", defaultControlPlane, "The name of the control plane")
+	s.addYesFlag(cmd)
 	s.addWaitFlags(cmd)
-	return s.clusterCommand(cmd, func(ctx context.Context, _ string) error { return s.connect(ctx, f) })
-}
-
-func (s *session) connect(ctx context.Context, f connectFlags) error {
-	data, err := f.connectionData()
-	if err != nil {
-		return err
-	}
-	if err := s.dial(); err != nil {
-		return err
-	}
-	plane := &v1alpha1.CoderControlPlane{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: f.name}}
-	if err := s.get(ctx, f.name, plane); err != nil && !isAbsent(err) {
-		return err
-	}
-	if plane.DeletionTimestamp != nil {
-		return fmt.Errorf("control plane %s is being deleted; connect again once it is gone", f.name)
-	}
-	before := plane.DeepCopy()
-	f.applyTo(&plane.Spec)
-	if err := cleanConnection(data, plane.Spec.AllowPlainHTTP); err != nil {
-		return err
-	}
-
-	// The Secret comes first, so that the operator's first look at the control plane finds it.
-	stamp := s.now().UTC().Format(time.RFC3339Nano)
-	secret, err := s.storeConnection(ctx, plane.Spec.ConnectionSecretName, data, stamp)
-	if err != nil {
-		return err
-	}
-	metav1.SetMetaDataAnnotation(&plane.ObjectMeta, connectedAnnotation, stamp)
-	if err := s.storeControlPlane(ctx, before, plane); err != nil {
-		return err
-	}
-	return s.connectionGoal(secret, before.Status.DeploymentID).await(ctx, s, plane)
-}
-
-// connectionData reads the environment, and the CA file. A nil CA keeps the stored one, and an empty one removes it.
-func (f connectFlags) connectionData() (map[string][]byte, error) {
-	url, token := os.Getenv(urlVariable), os.Getenv(tokenVariable)
-	switch {
-	case strings.TrimSpace(url) == "":
-		return nil, failf(exitUsage, "%s is not set: export Coder's address, as the operator's pod reaches it", urlVariable)
-	case strings.TrimSpace(token) == "":
-		return nil, failf(exitUsage, "%s is not set: export a Coder Owner's token, as `coder tokens create` prints it", tokenVariable)
-	}
-	data := map[string][]byte{v1alpha1.URLData: []byte(url), v1alpha1.TokenData: []byte(token)}
-	if f.caFile != "" {
-		ca, err := os.ReadFile(f.caFile)
-		if err != nil {
-			return nil, failf(exitUsage, "reading --ca-file: %w", err)
+	return s.clusterCommand(cmd, func(ctx context.Context, _ string) (err error) {
+		if r.local && r.shared {
+			return failf(exitUsage, "--local and --shared are opposites; give one")
 		}
-		data[v1alpha1.CAData] = ca
-	} else if f.changed("ca-file") {
-		data[v1alpha1.CAData] = []byte{}
-	}
-	return data, checkName("--name", f.name)
+		r.allowKeys = given(cmd, "allow-keys", allowKeys)
+		r.allowPlainHTTP = given(cmd, "allow-plain-http", allowPlainHTTP)
+		r.supply, err = readSupply(os.LookupEnv, given(cmd, "ca-file", caFile))
+		err = cmp.Or(err, checkName("--name", r.name), checkNamespace("--operator-namespace", r.operatorNamespace))
+		if err != nil {
+			return err
+		}
+		if r.data != nil && os.Getenv(headerCommandVariable) != "" {
+			s.warnf("the operator cannot run %s; put headers that last in %s.", headerCommandVariable, headerVariable)
+		}
+		if err := s.dial(); err != nil {
+			return err
+		}
+		return s.connect(ctx, r)
+	})
 }
 
-func (f connectFlags) applyTo(spec *v1alpha1.CoderControlPlaneSpec) {
-	spec.ConnectionSecretName = cmp.Or(spec.ConnectionSecretName, f.name+"-connection")
-	if f.changed("allow-keys") {
-		spec.AIGateway.AllowKeys = f.allowKeys
+// given returns a flag's value, or nil if the command line does not name the flag.
+func given[T any](cmd *cobra.Command, flag string, value *T) *T {
+	if cmd.Flags().Changed(flag) {
+		return value
 	}
-	if f.changed("allow-plain-http") {
-		spec.AllowPlainHTTP = f.allowPlainHTTP
-	}
-}
-
-// cleanConnection checks the values as the operator will, and names the faulty one as the command line knows it.
-func cleanConnection(data map[string][]byte, allowPlainHTTP bool) error {
-	endpoint, err := connection.ParseSupplied(data, allowPlainHTTP)
-	if err != nil {
-		return failf(exitUsage, "%s", strings.NewReplacer(
-			strconv.Quote(v1alpha1.URLData), urlVariable, strconv.Quote(v1alpha1.TokenData), tokenVariable,
-			strconv.Quote(v1alpha1.CAData), "--ca-file", "set spec.allowPlainHTTP", "pass --allow-plain-http",
-		).Replace(err.Error()))
-	}
-	data[v1alpha1.URLData], data[v1alpha1.TokenData] = []byte(endpoint.URL), []byte(endpoint.Token)
 	return nil
 }
 
-func (s *session) storeConnection(ctx context.Context, name string, data map[string][]byte, stamp string) (*corev1.Secret, error) {
-	var secret *corev1.Secret
-	err := retry.RetryOnConflict(conflictBackoff, func() error {
-		secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: name}}
-		_, err := controllerutil.CreateOrUpdate(ctx, s.client, secret, func() error {
-			if owner := metav1.GetControllerOf(secret); owner != nil {
-				return fmt.Errorf("%s %s owns it; supply the token through that owner", owner.Kind, owner.Name)
-			}
-			if secret.Labels[v1alpha1.ManagedByLabel] == v1alpha1.Manager {
-				return errors.New("it is one that the operator writes; give the control plane another connectionSecretName")
-			}
-			s.warnOfGitOps(secret, "data."+v1alpha1.TokenData)
-			setConnection(secret, data)
-			metav1.SetMetaDataAnnotation(&secret.ObjectMeta, connectedAnnotation, stamp)
-			return nil
-		})
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("writing Secret %s: %w", name, controller.Scrub(err, v1alpha1.TokenData, secret))
-	}
-	return secret, nil
+func (s *session) addOperatorNamespaceFlag(cmd *cobra.Command, namespace *string) {
+	cmd.Flags().StringVar(namespace, "operator-namespace", "", "Where the operator runs (default: found by its Lease)")
+	completeFlag(cmd, "operator-namespace", s.completeNames(&corev1.NamespaceList{}))
 }
 
-func setConnection(secret *corev1.Secret, data map[string][]byte) {
-	if secret.Data == nil {
-		secret.Data = map[string][]byte{}
+func (s *session) connect(ctx context.Context, r connectRequest) error {
+	planes, err := s.planesIn(ctx, s.namespace, r.name)
+	if err != nil {
+		return err
 	}
-	for key, value := range data {
-		if secret.Data[key] = value; len(value) == 0 {
-			delete(secret.Data, key)
+	plane := planeNamed(planes, s.namespace, r.name)
+	if plane.DeletionTimestamp != nil {
+		return fmt.Errorf("control plane %s is being deleted; connect again once it is gone", r.name)
+	}
+	if !r.wantsSharing(plane) {
+		return s.connectLocally(ctx, r, plane, planes)
+	}
+	if r.operatorNamespace == "" {
+		if r.operatorNamespace, err = s.findOperatorNamespace(ctx, plane); err != nil {
+			return err
 		}
 	}
-	// `kubectl apply` left a copy of the earlier token here.
-	delete(secret.Annotations, corev1.LastAppliedConfigAnnotation)
+	if r.operatorNamespace == s.namespace && plane.Spec.SharedFrom == nil {
+		return s.connectLocally(ctx, r, plane, planes) // It is a source itself.
+	}
+	return s.connectShared(ctx, r, plane, planes)
 }
 
-func (s *session) storeControlPlane(ctx context.Context, before, plane *v1alpha1.CoderControlPlane) error {
-	if before.UID == "" {
-		return s.applyControlPlane(ctx, plane)
+// connectLocally gives the control plane a connection Secret in its own namespace.
+func (s *session) connectLocally(
+	ctx context.Context, r connectRequest, before *controlPlane, planes []*controlPlane,
+) error {
+	changesSetting := r.allowKeys != nil || r.allowPlainHTTP != nil
+	if r.data == nil && (before.Spec.ConnectionSecretName == "" || !changesSetting) {
+		return needToken("control plane " + r.name + " keeps its token in this namespace")
 	}
-	if before.Spec.AIGateway != plane.Spec.AIGateway {
-		s.warnOfGitOps(before, "spec.aiGateway.allowKeys")
+	plane := before.DeepCopy()
+	plane.Spec.SharedFrom = nil
+	plane.Spec.AIGateway.AllowKeys = ptr.Deref(r.allowKeys, plane.Spec.AIGateway.AllowKeys)
+	holding := holding{before: before, plane: plane, neighbours: planes}
+	if before.Spec.SharedFrom != nil {
+		holding.consequences = []string{fmt.Sprintf("Control plane %s is shared now. This puts a Coder Owner's token "+
+			"in namespace %s, where all who can read Secrets can use it.", r.name, s.namespace)}
 	}
-	if before.Spec.AllowPlainHTTP != plane.Spec.AllowPlainHTTP {
-		s.warnOfGitOps(before, "spec.allowPlainHTTP")
-	}
-	return s.client.Patch(ctx, plane, client.MergeFrom(before))
-}
-
-// applyControlPlane creates the control plane. A plain create would own the defaults too, and so conflict with a
-// manifest that sets one later.
-func (s *session) applyControlPlane(ctx context.Context, plane *v1alpha1.CoderControlPlane) error {
-	plane.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.KindControlPlane))
-	manifest, err := json.Marshal(plane)
+	version, err := s.storeHolding(ctx, r, holding)
 	if err != nil {
-		return fmt.Errorf("encoding control plane %s: %w", plane.Name, err)
+		return err
 	}
-	return s.client.Patch(ctx, plane, client.RawPatch(types.ApplyPatchType, manifest))
+	goal := connectionGoal(version)
+	goal.report = func(_ context.Context, plane *controlPlane) {
+		s.reportConnected(before, plane)
+		if r.data != nil {
+			s.reportToken(plane)
+		}
+	}
+	return goal.await(ctx, s, plane)
 }
 
-// connectionGoal waits for the operator's verdict on this version of the Secret.
-func (s *session) connectionGoal(secret *corev1.Secret, formerDeployment string) goal[*v1alpha1.CoderControlPlane] {
-	verdict := func(plane *v1alpha1.CoderControlPlane) state {
-		state := controlPlaneState(plane)
-		// A later version counts too: some other controller may have annotated the Secret.
-		order, err := resourceversion.CompareResourceVersion(plane.Status.ObservedConnectionVersion, secret.ResourceVersion)
-		state.observed = state.observed && err == nil && order >= 0
-		return state
+// planesIn fails if the named control plane cannot be read, which would otherwise pass for a new one.
+func (s *session) planesIn(ctx context.Context, namespace, name string) ([]*controlPlane, error) {
+	planes, err := s.within(namespace).listPlanes(ctx)
+	for _, u := range planes.unreadable {
+		if u.Name == name {
+			return nil, fmt.Errorf("control plane %s: %w", u.ObjectKey, u)
+		}
 	}
-	return goal[*v1alpha1.CoderControlPlane]{
-		what:  "the operator to log in to Coder",
-		list:  &v1alpha1.CoderControlPlaneList{},
-		state: verdict,
-		reached: func(plane *v1alpha1.CoderControlPlane) (bool, error) {
-			switch state := verdict(plane); {
-			case state.healthy(), !state.observed:
-				return state.observed, nil
-			case state.ready:
-				return false, failf(exitAttention, "the new connection was not accepted, and the old one is kept (%s)", state)
-			default:
-				return false, failf(exitAttention, "%s", state)
-			}
-		},
-		report: func(_ context.Context, plane *v1alpha1.CoderControlPlane) { s.reportConnected(plane, formerDeployment) },
-	}
-}
-
-func (s *session) reportConnected(plane *v1alpha1.CoderControlPlane, formerDeployment string) {
-	status := plane.Status
-	s.printf("Control plane %s is Ready: Coder %s at %s.", plane.Name, status.Version, status.URL)
-	switch {
-	case plane.Spec.RenewsToken():
-		s.printf("The operator now renews a token of its own for the Coder user %s; the one you supplied may expire.", status.Username)
-		s.printf("It is an Owner's, and whoever can read Secrets %s can use it. To end that, suspend the user in Coder.", s.scope())
-	case status.TokenExpiryTime != nil:
-		s.printf("renewToken is off: the operator uses the token of %s as it is. Connect again before %s.",
-			status.Username, s.when(status.TokenExpiryTime.Time))
-	default:
-		s.printf("renewToken is off: the operator uses the token of %s as it is.", status.Username)
-	}
-	if formerDeployment != "" && formerDeployment != status.DeploymentID {
-		s.warnf("this is another Coder deployment than before. Each key object keeps its old key until you accept the move: %s.",
-			s.suggest("rotate", "NAME"))
-	}
-	if !plane.Spec.AIGateway.AllowKeys {
-		s.printf("No key can be created until you run %s.", s.suggestConnect(plane.Name, "--allow-keys"))
-	}
+	return planes.items, err
 }
 
 func (s *session) suggestConnect(name string, flags ...string) string {
@@ -263,8 +153,8 @@ func (s *session) suggestConnect(name string, flags ...string) string {
 	return s.suggest(append([]string{"connect"}, flags...)...)
 }
 
-func (s *session) getControlPlane(ctx context.Context, name string) (*v1alpha1.CoderControlPlane, error) {
-	plane := &v1alpha1.CoderControlPlane{}
+func (s *session) getControlPlane(ctx context.Context, name string) (*controlPlane, error) {
+	plane := &controlPlane{}
 	err := s.get(ctx, name, plane)
 	if isAbsent(err) {
 		return nil, s.noControlPlane(name)

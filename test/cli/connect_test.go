@@ -18,7 +18,7 @@ import (
 
 func TestConnectAgainSuppliesAFreshTokenAndKeepsTheSettings(t *testing.T) {
 	w := newWorld(t)
-	w.run("connect").wants(0, "coder is Ready", "renews", "user admin", "connect --allow-keys")
+	w.run("connect --local").wants(0, "coder is Ready", "renews", "user admin", "connect --allow-keys")
 	equal(w, "allowKeys", w.ControlPlane().Spec.AIGateway.AllowKeys, false)
 	w.run("connect --allow-keys").wants(0).lacks("--allow-keys")
 
@@ -33,10 +33,10 @@ func TestConnectAgainSuppliesAFreshTokenAndKeepsTheSettings(t *testing.T) {
 
 func TestConnectFailsWhenTheOperatorKeepsTheOldToken(t *testing.T) {
 	w := newWorld(t)
-	w.run("connect").wants(0)
+	w.run("connect --local").wants(0)
 	w.logIn("intern", codersim.Member)
 	w.run("connect").wants(3, "NotOwner", "the old one is kept")
-	w.run("status").wants(3, "control plane", "NotOwner")
+	w.run("status").wants(3, "Control plane", "NotOwner")
 
 	w.Coder.SetRole("intern", codersim.Owner)
 	w.run("connect").wants(0, "user intern")
@@ -88,9 +88,10 @@ func TestConnectTrustsAPrivateCAAndRemembersIt(t *testing.T) {
 	t.Cleanup(server.Close)
 	w.url = server.URL
 	ca := filepath.Join(t.TempDir(), "ca.crt")
-	w.Must(os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	w.Must(os.WriteFile(ca, certificate, 0o600))
 
-	w.run("connect").wants(3, "UntrustedCertificate")
+	w.run("connect --local").wants(3, "UntrustedCertificate")
 	w.run("connect --ca-file", ca).wants(0)
 	w.run("connect --allow-plain-http").wants(0)
 	equal(w, "allowPlainHTTP", w.ControlPlane().Spec.AllowPlainHTTP, true)
@@ -100,7 +101,8 @@ func TestConnectTrustsAPrivateCAAndRemembersIt(t *testing.T) {
 
 func TestConnectUsesTheSecretThatTheControlPlaneNames(t *testing.T) {
 	w := newWorld(t)
-	secret := &corev1.Secret{ObjectMeta: w.Meta("from-git"), StringData: map[string]string{"token": "old", "note": "kept"}}
+	secret := &corev1.Secret{ObjectMeta: w.Meta("from-git")}
+	secret.StringData = map[string]string{"token": "old", "note": "kept"}
 	secret.Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: `{"stringData":{"token":"old"}}`}
 	w.Create(secret)
 	w.Create(&v1alpha1.CoderControlPlane{

@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -12,9 +13,12 @@ func TestStatusNamesTheKeyThatAdoptDidNotWaitFor(t *testing.T) {
 	w := newWorld(t)
 	w.Connect()
 	w.Create(w.secretWith("gw", w.Coder.AddKey("by-hand").Secret))
-	w.run("adopt gw --wait=false").wants(0, "yours to delete", "coder-keys status gw")
+	w.run("adopt gw --wait=false").wants(0, "leave it in Coder", "coder-keys status gw").lacks("keys delete")
 	w.AwaitReason("gw", v1alpha1.ReasonReady)
-	w.run("status gw").wants(0, "delete it in Coder if it still exists: `coder ai-gateway keys delete by-hand`")
+	w.Until("the old key is known to be idle", 10*time.Minute, func() bool {
+		return w.Key("gw").Status.HandedOverKey.Use == v1alpha1.UseNever
+	})
+	w.run("status gw").wants(3, "`coder ai-gateway keys delete by-hand`")
 }
 
 func TestStatusSuggestsAdoptOnlyWhereItWouldWork(t *testing.T) {
@@ -27,12 +31,12 @@ func TestStatusSuggestsAdoptOnlyWhereItWouldWork(t *testing.T) {
 	w.run("create taken").wants(3, "SecretNotOwned")
 	w.run("create free").wants(3, "SecretNotOwned")
 	w.run("status taken").wants(3, "Next step: Secret taken belongs to ExternalSecret/vault").lacks("adopt")
-	w.run("status free --kubeconfig", w.Cluster.Kubeconfig).wants(3, "adopt free -n "+w.Namespace+" --kubeconfig")
+	w.run("status free").wants(3, "adopt free -n "+w.Namespace)
 }
 
 func TestAManifestCanTakeOverFromConnect(t *testing.T) {
 	w := newWorld(t)
-	w.run("connect").wants(0)
+	w.run("connect --local").wants(0)
 	_, err := w.Cluster.KubectlWithInput(t.Context(), `# From Git.
 {apiVersion: coder.com/v1alpha1, kind: CoderControlPlane, metadata: {name: coder},
  spec: {connectionSecretName: coder-connection, aiGateway: {allowKeys: true}, renewToken: false}}`,

@@ -28,7 +28,7 @@ func TestARestoredBackupRevokesNothing(t *testing.T) {
 	original.Must(err)
 	t.Cleanup(second.Stop)
 	restored := harness.New(t, harness.Options{Cluster: second, Namespace: original.Namespace, Beside: original})
-	restore(original, restored)
+	restore(original, restored, original.Namespace)
 	expectNothingRevoked := func(when string) {
 		t.Helper()
 		restored.RunFor(10 * time.Minute)
@@ -59,16 +59,17 @@ func TestARestoredBackupRevokesNothing(t *testing.T) {
 }
 
 // restore copies objects as a backup tool does: with new UIDs, and without status or owner references.
-func restore(from, to *harness.Env) {
-	var backup unstructured.UnstructuredList
-	from.Must(backup.UnmarshalJSON([]byte(from.Kubectl("get", "secrets,codercontrolplanes,coderaigatewaykeys", "-o", "json"))))
-	var tokens unstructured.UnstructuredList
-	from.Must(tokens.UnmarshalJSON([]byte(from.Kubectl("get", "secrets", "-n", from.OperatorNamespace, "-o", "json"))))
-	for _, object := range append(tokens.Items, backup.Items...) {
-		object.SetUID("")
-		object.SetResourceVersion("")
-		object.SetOwnerReferences(nil)
-		delete(object.Object, "status")
-		to.Create(&object)
+func restore(from, to *harness.Env, namespaces ...string) {
+	const kinds = "secrets,codercontrolplanes,coderaigatewaykeys"
+	for _, namespace := range append([]string{from.OperatorNamespace}, namespaces...) {
+		var backup unstructured.UnstructuredList
+		from.Must(backup.UnmarshalJSON([]byte(from.Kubectl("get", kinds, "-n", namespace, "-o", "json"))))
+		for _, object := range backup.Items {
+			object.SetUID("")
+			object.SetResourceVersion("")
+			object.SetOwnerReferences(nil)
+			delete(object.Object, "status")
+			to.Create(&object)
+		}
 	}
 }
