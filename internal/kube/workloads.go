@@ -21,7 +21,8 @@ import (
 )
 
 // Pods and workloads are read a page at a time and never cached, so that memory does not grow with the cluster.
-const pageSize = 250
+// A page of 50 large pods adds about 6 MiB. A list across namespaces stands for many, and saves requests instead.
+const pageSize, widePageSize = 50, 250
 
 var (
 	argo = schema.GroupVersion{Group: "argoproj.io", Version: "v1alpha1"}
@@ -34,12 +35,16 @@ var (
 func each[T runtime.Object](
 	ctx context.Context, c *Client, namespace string, empty client.ObjectList, visit func(T),
 ) error {
-	if namespace == metav1.NamespaceAll && len(c.Served) > 0 {
-		return errScoped
+	limit := client.Limit(pageSize)
+	if namespace == metav1.NamespaceAll {
+		if len(c.Served) > 0 {
+			return errScoped
+		}
+		limit = widePageSize
 	}
 	for next := ""; ; {
 		page, _ := empty.DeepCopyObject().(client.ObjectList)
-		err := c.Live.List(ctx, page, client.InNamespace(namespace), client.Limit(pageSize), client.Continue(next))
+		err := c.Live.List(ctx, page, client.InNamespace(namespace), limit, client.Continue(next))
 		if err != nil {
 			return err
 		}

@@ -71,7 +71,7 @@ func TestAWorkloadIsRolledOnlyIfItsAnnotationIsAsListed(t *testing.T) {
 }
 
 func TestEveryPodIsVisitedOnceAcrossPages(t *testing.T) {
-	const pods = 260
+	const pods = 60
 	onBoth(t, func(s *scene) {
 		for i := range pods {
 			s.must(s.create(&corev1.Pod{ObjectMeta: s.meta(fmt.Sprintf("p%03d", i)), Spec: podSpec()}))
