@@ -57,3 +57,6 @@ func seconds(value *int64, fallback time.Duration) time.Duration {
 	}
 	return time.Duration(*value) * time.Second
 }
+
+// Identity returns the part that a current and a retiring key share.
+func (k CoderAIGatewayKeyIdentity) Identity() CoderAIGatewayKeyIdentity { return k }

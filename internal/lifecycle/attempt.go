@@ -73,7 +73,7 @@ func promote(f Facts, m *marker) (r result) {
 	}
 
 	s := r.edit(f)
-	current := &v1alpha1.CoderAIGatewayKeyCurrent{CoderAIGatewayKeyIdentity: held.CoderAIGatewayKeyIdentity}
+	current := &v1alpha1.CoderAIGatewayKeyCurrent{CoderAIGatewayKeyIdentity: held.Identity()}
 	current.DeploymentID, current.IssuedAt = cmp.Or(current.DeploymentID, s.DeploymentID), *stamp(f.Now)
 	s.LastHandledTrigger = cmp.Or(held.Trigger, s.LastHandledTrigger)
 	var cause v1alpha1.IssueCause
@@ -96,7 +96,7 @@ func promote(f Facts, m *marker) (r result) {
 		historyOf(s, previous.Name).ReplacedAt = stamp(f.Now)
 	}
 	if previous != nil && !previous.Revoked {
-		s.RetiringKeys = append(s.RetiringKeys, f.replaced(previous.CoderAIGatewayKeyIdentity, previous.Use))
+		s.RetiringKeys = append(s.RetiringKeys, f.replaced(previous.Identity(), previous.Use))
 	}
 	s.CurrentKey, s.ConsecutiveIssueFailures, s.Retry, s.ConsumerRestart, s.Consumers = current, 0, nil, nil, nil
 	if previous != nil || s.HandedOverKey != nil || len(s.RetiringKeys) > 0 {

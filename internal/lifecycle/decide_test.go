@@ -123,17 +123,17 @@ func TestAStolenKeyIsReplacedFirstAndDeletedRegardless(t *testing.T) {
 func TestWhenADeletedObjectGoes(t *testing.T) {
 	retain := func(w *world) { w.spec.DeletionPolicy = v1alpha1.DeletionPolicyRetain }
 	play(t, (*world).deleted, map[string]scene{
-		"a key is left": {"delete 20", suspended},
-		"a clean list":  {"let go", (*world).keyDeleted},
-		"a list that lacks a key which an earlier one showed": {"delete 20", func(w *world) { w.list.Keys = nil }},
-		"a clean list from before":                            {"DeletingKeys", func(w *world) { w.list.Keys, w.sighting = nil, Sighting{} }},
-		"a key that no list ever showed":                      {"record", func(w *world) { w.list.Keys, w.sighting.EverListed = nil, false }},
-		"a marker":                                            {"record", func(w *world) { w.keyDeleted(); w.attempted() }},
-		"no control plane":                                    {"record", func(w *world) { w.Coder = Coder{} }},
-		"another deployment":                                  {"record", func(w *world) { w.list.Keys, w.list.DeploymentID = nil, "elsewhere" }},
-		"Retain":                                              {"let go", retain},
-		"Retain, a replaced key":                              {"delete 19", func(w *world) { retain(w); w.replacedKey() }},
-		"Retain, a stolen key":                                {"delete 20", func(w *world) { retain(w); w.spec.Rotation.RevokeBelowSerial = 21 }},
+		"a key is left":          {"delete 20", suspended},
+		"a clean list":           {"let go", (*world).keyDeleted},
+		"a list that lags":       {"delete 20", func(w *world) { w.list.Keys = nil }},
+		"an old, clean list":     {"DeletingKeys", func(w *world) { w.list.Keys, w.sighting = nil, Sighting{} }},
+		"a key never listed":     {"record", func(w *world) { w.list.Keys, w.sighting.EverListed = nil, false }},
+		"a marker":               {"record", func(w *world) { w.keyDeleted(); w.attempted() }},
+		"no control plane":       {"record", func(w *world) { w.Coder = Coder{} }},
+		"another deployment":     {"record", func(w *world) { w.list.Keys, w.list.DeploymentID = nil, "elsewhere" }},
+		"Retain":                 {"let go", retain},
+		"Retain, a replaced key": {"delete 19", func(w *world) { retain(w); w.replacedKey() }},
+		"Retain, a stolen key":   {"delete 20", func(w *world) { retain(w); w.spec.Rotation.RevokeBelowSerial = 21 }},
 	})
 }
 

@@ -35,8 +35,8 @@ func followDeployment(f Facts) (r result) {
 
 	s.DeploymentChangedGeneration, s.FormerDeployments = 0, slices.DeleteFunc(s.FormerDeployments, f.isBackAt)
 	if hasMoved {
-		r.inform(EventDeploymentAccepted, "", "Moving from Coder deployment %s to %s, at %s.",
-			was.DeploymentID, list.DeploymentID, list.URL)
+		r.inform(EventDeploymentAccepted, "", "Moving from %s (Coder deployment %s) to %s (%s).",
+			was.URL, was.DeploymentID, list.URL, list.DeploymentID)
 		s.FormerDeployments = append(s.FormerDeployments,
 			formerDeployment{DeploymentID: was.DeploymentID, URL: was.URL, BelowSerial: was.NextSerial})
 	}
@@ -110,19 +110,19 @@ func leaveFormerDeployments(f Facts) (r result) {
 	for _, former := range f.status.FormerDeployments {
 		isThere := func(key identity) bool { return isIn(f.status, former, key) }
 		isNeeded := func(key retiring) bool {
-			return isThere(key.CoderAIGatewayKeyIdentity) && !f.isStolen(key.Serial) &&
+			return isThere(key.Identity()) && !f.isStolen(key.Serial) &&
 				(f.spec().Suspend || !f.hasReached(f.spec().Rotation.GraceEnd(key)))
 		}
 		current, held := f.status.CurrentKey, f.Secret.Key
 		switch {
-		case current != nil && isThere(current.CoderAIGatewayKeyIdentity), held != nil && isThere(held.CoderAIGatewayKeyIdentity):
+		case current != nil && isThere(current.Identity()), held != nil && isThere(held.Identity()):
 		case slices.ContainsFunc(f.status.RetiringKeys, isNeeded):
 		case !f.isRecorded(former.URL, former.DeploymentID):
 			r = r.then(f.record(former.URL, former.DeploymentID, &former.BelowSerial))
 		default:
 			s := r.edit(f)
 			s.FormerDeployments = slices.DeleteFunc(s.FormerDeployments, func(other formerDeployment) bool { return other == former })
-			s.RetiringKeys = slices.DeleteFunc(s.RetiringKeys, func(key retiring) bool { return isThere(key.CoderAIGatewayKeyIdentity) })
+			s.RetiringKeys = slices.DeleteFunc(s.RetiringKeys, func(key retiring) bool { return isThere(key.Identity()) })
 			for _, key := range slices.DeleteFunc(LiveKeys(f.status), func(key identity) bool { return !isThere(key) }) {
 				historyOf(s, key.Name).End = v1alpha1.EndLeftToRecord
 			}

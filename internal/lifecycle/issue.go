@@ -53,7 +53,7 @@ func (f Facts) cause() v1alpha1.IssueCause {
 		return v1alpha1.CauseFirstKey
 	case current.Revoked || f.currentIsStolen():
 		return v1alpha1.CauseRevocation
-	case !f.isHere(current.CoderAIGatewayKeyIdentity):
+	case !f.isHere(current.Identity()):
 		return v1alpha1.CauseDeploymentChange
 	case f.hasDrifted() && (!f.isTriggered() || f.hasReached(f.conflictEnd())): // A trigger overrules a conflict.
 		return v1alpha1.CauseDrift
@@ -99,7 +99,7 @@ func (f Facts) waitToCreate(cause v1alpha1.IssueCause) result {
 	case f.Coder.Queued:
 		return waiting(time.Time{}, v1alpha1.ReasonQueued,
 			"The key (%s) is queued behind others, to stay within Coder's rate limit. No action is needed.", cause)
-	case f.mayBeKilled() && !f.isListed(current.ID) && !f.listIsTooOldFor(current.CoderAIGatewayKeyIdentity):
+	case f.mayBeKilled() && !f.isListed(current.ID) && !f.listIsTooOldFor(current.Identity()):
 		// Invariant (P4): a key is replaced only after a new list has shown that nobody deleted it.
 		return waiting(time.Time{}, v1alpha1.ReasonIssuingKey,
 			"Waiting for Coder to list key %s, before it is replaced. No action is needed.", current.Name)
@@ -113,7 +113,7 @@ func (f Facts) listIsTooOldFor(key identity) bool { return f.sighting(key) == Si
 // mayBeKilled reports whether it would be the kill switch if the current key were gone from Coder.
 func (f Facts) mayBeKilled() bool {
 	current := f.status.CurrentKey
-	return current != nil && !current.Revoked && !f.currentIsStolen() && f.isHere(current.CoderAIGatewayKeyIdentity)
+	return current != nil && !current.Revoked && !f.currentIsStolen() && f.isHere(current.Identity())
 }
 
 // waitToRetry has a verdict until the wait after a failed attempt is over. A spec change sets that wait aside.
@@ -171,7 +171,7 @@ func (f Facts) marked() *status {
 	// within IssueTimeout, and by then we may have crashed and forgotten it.
 	if held := f.Secret.Key; held != nil && (s.CurrentKey == nil || s.CurrentKey.ID != held.ID) &&
 		(f.isListed(held.ID) || f.isNamed(held.ID)) {
-		key := retiring{CoderAIGatewayKeyIdentity: held.CoderAIGatewayKeyIdentity, ReplacedAt: *stampUp(f.Now.Add(IssueTimeout))}
+		key := retiring{CoderAIGatewayKeyIdentity: held.Identity(), ReplacedAt: *stampUp(f.Now.Add(IssueTimeout))}
 		if i := slices.IndexFunc(s.RetiringKeys, func(other retiring) bool { return other.ID == held.ID }); i >= 0 {
 			key.DeploymentID, key.Use = s.RetiringKeys[i].DeploymentID, s.RetiringKeys[i].Use
 			s.RetiringKeys[i] = key

@@ -71,7 +71,7 @@ func (f Facts) existing() []keylist.Key {
 // Invariant (P2): a list may lag, so its silence neither ends a new key nor replaces a delete that a person ordered.
 func (f Facts) isGone(key identity) bool {
 	if last, tried := f.Coder.Deletes[key.ID]; tried && !last.Problem.Exists() && last.Serial == key.Serial {
-		return true
+		return f.isHere(key) // Otherwise we have deleted its twin in a copy of Coder.
 	}
 	switch sighting := f.sighting(key); {
 	case !sighting.ListIsNewer || f.isListed(key.ID) || f.list().MayHide(key.ID):
@@ -104,12 +104,12 @@ func correctIDs(f Facts) (r result) {
 	for _, listed := range f.listed() {
 		differs := func(key identity) bool { return key.Serial == listed.Serial && key.ID != listed.ID && f.isHere(key) }
 		for i, key := range f.status.RetiringKeys {
-			if differs(key.CoderAIGatewayKeyIdentity) {
+			if differs(key.Identity()) {
 				r.edit(f).RetiringKeys[i].ID = listed.ID
 			}
 		}
 		// If the Secret shows that the listed key is another of the same name, the current one is gone.
-		if current != nil && !current.Revoked && differs(current.CoderAIGatewayKeyIdentity) &&
+		if current != nil && !current.Revoked && differs(current.Identity()) &&
 			(held == nil || held.Serial != current.Serial || held.ID == listed.ID) {
 			r.edit(f).CurrentKey.ID = listed.ID
 		}

@@ -22,7 +22,7 @@ func killSwitch(f Facts) (r result) {
 				"If that key was meant to stay deleted, run %s.", current.Name, f.command("revoke"))
 		}
 	case f.isDeleting():
-	case current != nil && !current.Revoked && !f.currentIsStolen() && f.isGone(current.CoderAIGatewayKeyIdentity):
+	case current != nil && !current.Revoked && !f.currentIsStolen() && f.isGone(current.Identity()):
 		r.edit(f).KillSwitchGeneration, r.edit(f).KillSwitch = f.Object.Generation, f.killSwitchNow()
 	case pulled && f.status.KillSwitch == nil: // Format 1 stored only the generation.
 		r.edit(f).KillSwitch = f.killSwitchNow()
@@ -39,7 +39,7 @@ func killSwitch(f Facts) (r result) {
 func (f Facts) currentIsBack() bool {
 	current := f.status.CurrentKey
 	return current != nil && current.Revoked && f.isListed(current.ID) &&
-		f.sighting(current.CoderAIGatewayKeyIdentity).ListIsNewer
+		f.sighting(current.Identity()).ListIsNewer
 }
 
 func (f Facts) killSwitchNow() *v1alpha1.CoderAIGatewayKeyKillSwitch {

@@ -20,7 +20,7 @@ func retire(f Facts) (r result) {
 			r = r.then(waiting(graceEnd, v1alpha1.ReasonWaitingForGracePeriod,
 				"Replaced key %s stays valid until %s at least. No action is needed.", key.Name, condition.Time(graceEnd)))
 			continue
-		case !f.isHere(key.CoderAIGatewayKeyIdentity):
+		case !f.isHere(key.Identity()):
 			continue // leaveFormerDeployments has it.
 		case !f.coderWorks() || !isListed:
 			r = r.then(result{verdict: f.coderProblem()})

@@ -134,7 +134,11 @@ func (f Facts) rolloutVerdict() condition.Verdict {
 	if i := slices.IndexFunc(f.status.Consumers, func(c consumer) bool { return c.State == v1alpha1.ConsumerStuck }); i >= 0 {
 		stuck, outlook := f.status.Consumers[i], "Mend that, and it goes on by itself."
 		if keys := f.status.RetiringKeys; len(keys) > 0 {
-			outlook = "Mend that before " + condition.Time(f.spec().Rotation.Deadline(keys[0])) +
+			deadline := f.spec().Rotation.Deadline(keys[0])
+			if f.report() != nil {
+				deadline = timing.Latest(deadline, f.rollPatienceEnd())
+			}
+			outlook = "Mend that before " + condition.Time(deadline) +
 				", when the replaced key is deleted and the gateways that still use it exit."
 		}
 		return condition.New(v1alpha1.ReasonRolloutStuck, "The rollout of %s is stuck: %s. %s",

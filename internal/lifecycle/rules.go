@@ -35,10 +35,10 @@ func revokedBelow(spec *spec, s *status) int64 {
 // LiveKeys are the keys that status takes to be valid: the current one, and then the retiring ones.
 func LiveKeys(s *v1alpha1.CoderAIGatewayKeyStatus) (keys []v1alpha1.CoderAIGatewayKeyIdentity) {
 	if current := s.CurrentKey; current != nil && !current.Revoked {
-		keys = append(keys, current.CoderAIGatewayKeyIdentity)
+		keys = append(keys, current.Identity())
 	}
 	for _, key := range s.RetiringKeys {
-		keys = append(keys, key.CoderAIGatewayKeyIdentity)
+		keys = append(keys, key.Identity())
 	}
 	return keys
 }

@@ -47,14 +47,16 @@ func TestNoNumberInSpecOrStatusStopsARevocationOrLoopsCreates(t *testing.T) {
 	// settle plays the controller and Coder, and returns the number of creates.
 	settle := func(w *world) (creates int) {
 		for range 20 {
-			switch step := w.store(t).Step; step.Action {
+			w.sight()
+			plan := Decide(w.Facts)
+			switch *w.status = plan.Status; plan.Step.Action {
 			case Create:
-				*w.status = *step.Marked
-				w.hold(step.Marked.PendingKey.Serial)
-				w.listKey(step.Marked.PendingKey.Serial)
+				*w.status = *plan.Step.Marked
+				w.hold(w.status.PendingKey.Serial)
+				w.listKey(w.status.PendingKey.Serial)
 				creates++
 			case Delete:
-				w.remove(step.Key.ID)
+				w.remove(plan.Step.Key.ID)
 			default:
 			}
 		}

@@ -104,9 +104,7 @@ func (w *world) coderDown() {
 	w.Coder.Problem, w.Coder.ProblemSince = condition.New(v1alpha1.ReasonCoderUnavailable, "Down."), start.Time
 }
 
-// decide also checks that deciding changes nothing.
-func (w *world) decide(t *testing.T) Plan {
-	t.Helper()
+func (w *world) sight() {
 	w.Coder.Sightings = map[int64]Sighting{}
 	keys := LiveKeys(w.status)
 	if current := w.status.CurrentKey; current != nil {
@@ -116,6 +114,12 @@ func (w *world) decide(t *testing.T) Plan {
 		w.sighting.ID = key.ID
 		w.Coder.Sightings[key.Serial] = w.sighting
 	}
+}
+
+// decide also checks that deciding changes nothing.
+func (w *world) decide(t *testing.T) Plan {
+	t.Helper()
+	w.sight()
 	before := dump.ForHash(w.Facts)
 	plan := Decide(w.Facts)
 	if dump.ForHash(w.Facts) != before {

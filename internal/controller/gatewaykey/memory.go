@@ -59,10 +59,10 @@ func (m *memory) sight(
 		m.known, sightings[key.Serial] = append(m.known, known), known.Sighting
 	}
 	for _, key := range status.RetiringKeys {
-		note(key.CoderAIGatewayKeyIdentity, false)
+		note(key.Identity(), false)
 	}
 	if current := status.CurrentKey; current != nil {
-		note(current.CoderAIGatewayKeyIdentity, current.Revoked)
+		note(current.Identity(), current.Revoked)
 	}
 	return sightings
 }
