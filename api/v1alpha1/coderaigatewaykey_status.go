@@ -218,7 +218,8 @@ type CoderAIGatewayKeyRetiring struct {
 	// Use says whether a gateway is connected with the key.
 	// +optional
 	Use KeyUse `json:"use,omitempty"`
-	// RolledAt is when the consumers were first rolled away from the key. Its deadline is a grace period later at least.
+	// RolledAt is when the consumers were first rolled away from the key. Its deadline is a grace period later at
+	// least.
 	// +optional
 	RolledAt *metav1.Time `json:"rolledAt,omitempty"`
 	// ResumedAt is when a suspension last ended. The key's deadline is a grace period later at least.

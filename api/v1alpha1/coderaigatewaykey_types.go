@@ -75,7 +75,8 @@ type CoderAIGatewayKeySpec struct {
 	RestartConsumers *bool `json:"restartConsumers,omitempty"`
 
 	// DeletionPolicy says what deleting this object does. Revoke deletes all its keys at once.
-	// Retain leaves the Secret and the current key to you, and a replaced key that you put back in the Secret. It deletes the rest.
+	// Retain leaves the Secret and the current key to you, and a replaced key that you put back in the Secret. It
+	// deletes the rest.
 	// +kubebuilder:default=Revoke
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`

@@ -31,5 +31,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 // ControllerReference makes an object of this API the controller of a Secret. It does not block the owner's
 // deletion: the owner may need the Secret until it has finished.
 func ControllerReference(kind string, owner metav1.Object) metav1.OwnerReference {
-	return metav1.OwnerReference{APIVersion: GroupVersion.String(), Kind: kind, Name: owner.GetName(), UID: owner.GetUID(), Controller: new(true)}
+	return metav1.OwnerReference{
+		APIVersion: GroupVersion.String(), Kind: kind, Name: owner.GetName(), UID: owner.GetUID(),
+		Controller: new(true),
+	}
 }

@@ -14,7 +14,8 @@ const (
 	ManagedByLabel = "app.kubernetes.io/managed-by"
 	// Manager is also the operator's field manager.
 	Manager = "coder-keys"
-	// OperatorTokenLabel marks a token Secret as the operator's. A restore may drop an owner reference, but keeps a label.
+	// OperatorTokenLabel marks a token Secret as the operator's. A restore may drop an owner reference, but keeps a
+	// label.
 	OperatorTokenLabel = "coder.com/operator-token"
 	// CleanupRecordLabel marks a ConfigMap as a cleanup record.
 	CleanupRecordLabel = "coder.com/cleanup-record"

@@ -31,8 +31,13 @@ func TestStoredObjectsOpenWhole(t *testing.T) {
 func TestAccessorsTellAZeroFromAnOmission(t *testing.T) {
 	var key CoderAIGatewayKeyRetiring
 	waits := func(r CoderAIGatewayKeyRotationSpec) []time.Duration {
-		return []time.Duration{r.Interval(), r.GraceEnd(key).Sub(key.ReplacedAt.Time), r.Deadline(key).Sub(r.GraceEnd(key))}
+		return []time.Duration{
+			r.Interval(), r.GraceEnd(key).Sub(key.ReplacedAt.Time), r.Deadline(key).Sub(r.GraceEnd(key)),
+		}
 	}
-	fixture.Same(t, waits(CoderAIGatewayKeyRotationSpec{}), []time.Duration{30 * 24 * time.Hour, time.Hour, 24 * time.Hour})
-	fixture.Same(t, waits(fixture.Read[CoderAIGatewayKey](t, "key-v1.yaml").Spec.Rotation), []time.Duration{0, 10 * time.Minute, 0})
+	fixture.Same(t, waits(CoderAIGatewayKeyRotationSpec{}), []time.Duration{
+		30 * 24 * time.Hour, time.Hour, 24 * time.Hour,
+	})
+	fixture.Same(t, waits(fixture.Read[CoderAIGatewayKey](t, "key-v1.yaml").Spec.Rotation),
+		[]time.Duration{0, 10 * time.Minute, 0})
 }

@@ -14,8 +14,9 @@ import (
 // The reasons are spelled out, because users' scripts and alerts depend on them.
 func TestEachReasonOfAKeyMakesItsConditionTrue(t *testing.T) {
 	for want, reasons := range map[string]string{
-		"Ready":             "Ready WaitingForGracePeriod WaitingForConsumers DeletingOrphans Suspended",
-		"Ready Reconciling": "IssuingKey RotationBlocked DeletingKeys ControlPlaneNotReady OperatorAccessNotReady CoderUnavailable",
+		"Ready": "Ready WaitingForGracePeriod WaitingForConsumers DeletingOrphans Suspended",
+		"Ready Reconciling": "IssuingKey RotationBlocked DeletingKeys ControlPlaneNotReady OperatorAccessNotReady " +
+			"CoderUnavailable",
 		"Ready Stalled": `NotAllowed LicenseRequired CoderRejected NotSupported SecretNotOwned SecretNameReserved SecretWriteRejected
 			SecretConflict IssueFailing InvalidWindow KeyDeletedExternally CoderAnswerMismatch CoderDeploymentChanged`,
 	} {
@@ -37,7 +38,10 @@ func TestEachReasonOfAKeyMakesItsConditionTrue(t *testing.T) {
 }
 
 func TestTheGraverVerdictWinsAndOtherwiseTheFirst(t *testing.T) {
-	byGravity := []Verdict{{}, {Reason: v1alpha1.ReasonSuspended}, {Reason: v1alpha1.ReasonIssuingKey}, {Reason: v1alpha1.ReasonNotAllowed}}
+	byGravity := []Verdict{
+		{}, {Reason: v1alpha1.ReasonSuspended}, {Reason: v1alpha1.ReasonIssuingKey},
+		{Reason: v1alpha1.ReasonNotAllowed},
+	}
 	for i, first := range byGravity {
 		for j, second := range byGravity {
 			second.Message = "second"

@@ -24,7 +24,8 @@ var ours = map[string]int64{stem + "0": 0, stem + "10": 10, stem + "922337203685
 // lookalikes are names that a person could give a key, and that must never make it ours to delete.
 var lookalikes = []string{
 	"", "ck8s-", "ck8s--0", stem, "ck8s-" + owner, owner + "-0", "x" + stem + "0", "CK8S-" + owner + "-0",
-	stem + "00", stem + "01", stem + "-1", stem + "-0", stem + "+1", stem + "1-copy", stem + "1a", stem + "1_0", stem + "0x1",
+	stem + "00", stem + "01", stem + "-1", stem + "-0", stem + "+1", stem + "1-copy", stem + "1a", stem + "1_0",
+	stem + "0x1",
 	stem + "1 ", stem + "1\n", stem + "١", stem + "9223372036854775808",
 	"ck8s-" + uid + "-0", "ck8s-" + owner[1:] + "-0", "ck8s-" + owner + "0-0", "ck8s-" + strings.ToUpper(owner) + "-0",
 	"ck8s-" + owner[:15] + "g" + owner[16:] + "-0",

@@ -36,7 +36,8 @@ func Inspect(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, listing 
 	}
 	value := valueOf(secret)
 	view := lifecycle.Secret{
-		Exists: true, Immutable: ptr.Deref(secret.Immutable, false), HasValue: value != "", Key: identify(secret, object, listing),
+		Exists: true, Immutable: ptr.Deref(secret.Immutable, false), HasValue: value != "",
+		Key:          identify(secret, object, listing),
 		RetireOldKey: strings.EqualFold(strings.TrimSpace(secret.Annotations[v1alpha1.RetireOldKeyAnnotation]), "true"),
 	}
 	view.Fence, _ = strconv.ParseInt(secret.Annotations[v1alpha1.FenceAnnotation], 10, 64)
@@ -117,12 +118,14 @@ func valueOf(secret *corev1.Secret) redact.Secret {
 	return redact.Secret(secret.Data[v1alpha1.KeyData])
 }
 
-// owns goes by the controller reference. Under Retain there is none, and the Secret is ours by its annotation or its key.
+// owns goes by the controller reference. Under Retain there is none, and the Secret is ours by its annotation or its
+// key.
 func owns(object *v1alpha1.CoderAIGatewayKey, secret *corev1.Secret, held *lifecycle.HeldKey) bool {
 	if controller := metav1.GetControllerOfNoCopy(secret); controller != nil {
 		return controller.UID == object.UID
 	}
-	return secret.Annotations[v1alpha1.RetainedByAnnotation] == string(object.UID) || (retains(object) && held != nil) ||
+	return secret.Annotations[v1alpha1.RetainedByAnnotation] == string(object.UID) ||
+		(retains(object) && held != nil) ||
 		isOffered(secret, object)
 }
 

@@ -15,10 +15,11 @@ import (
 const value = "MadeUpKey0123456789abcdefghijklmnopqrstuvwx"
 
 var (
-	held = lifecycle.HeldKey{Intact: true, Trigger: "march", CoderAIGatewayKeyIdentity: v1alpha1.CoderAIGatewayKeyIdentity{
-		Serial: 3, ID: "cccccccc-0000-4000-8000-000000000003", Name: "ck8s-0123456789abcdef0123456789abcdef-3",
-		DeploymentID: "dddddddd-0000-4000-8000-000000000001",
-	}}
+	held = lifecycle.HeldKey{Intact: true, Trigger: "march",
+		CoderAIGatewayKeyIdentity: v1alpha1.CoderAIGatewayKeyIdentity{
+			Serial: 3, ID: "cccccccc-0000-4000-8000-000000000003", Name: "ck8s-0123456789abcdef0123456789abcdef-3",
+			DeploymentID: "dddddddd-0000-4000-8000-000000000001",
+		}}
 	ours    = coder.Key{ID: held.ID, Name: held.Name, Prefix: "MadeUpKey01"}
 	byHand  = coder.Key{ID: "theirs", Name: "by-hand", Prefix: "HandMadeKey"}
 	listing = Listing{DeploymentID: held.DeploymentID, Ours: []coder.Key{ours}, Match: &byHand}
@@ -36,7 +37,8 @@ func sample(t *testing.T) *corev1.Secret { return fixture.Read[corev1.Secret](t,
 func TestAStoredSecretOpensWholeWithNoStatusAndNoList(t *testing.T) {
 	object := newObject()
 	fixture.Same(t, Inspect(sample(t), object, Listing{}), lifecycle.Secret{
-		Exists: true, Owned: true, Controller: "CoderAIGatewayKey/gateway", HasValue: true, Key: &held, Tidy: true, Fence: 5,
+		Exists: true, Owned: true, Controller: "CoderAIGatewayKey/gateway", HasValue: true, Key: &held, Tidy: true,
+		Fence: 5,
 	})
 	object.Status.NextSerial = 5
 	fixture.Same(t, Fenced(WithKey(nil, object, held, value), object, &held), sample(t))
@@ -82,7 +84,8 @@ func TestRecognisingAValue(t *testing.T) {
 		if c.stripped {
 			secret.Annotations = nil
 		}
-		unlisted, listed := verdict(Inspect(secret, newObject(), Listing{})), verdict(Inspect(secret, newObject(), listing))
+		unlisted, listed := verdict(Inspect(secret, newObject(), Listing{})),
+			verdict(Inspect(secret, newObject(), listing))
 		if unlisted != c.unlisted || listed != c.listed {
 			t.Errorf("%+v: got %s with no list and %s with one", c, unlisted, listed)
 		}
@@ -102,9 +105,13 @@ func TestAnEditedAnnotationPassesNoValueOffAsAnotherKey(t *testing.T) {
 
 func TestOnlyItsControllerOwnsASecret(t *testing.T) {
 	for title, change := range map[string]func(*corev1.Secret, *v1alpha1.CoderAIGatewayKey){
-		"no owner":               func(s *corev1.Secret, _ *v1alpha1.CoderAIGatewayKey) { s.OwnerReferences = nil },
-		"owned, not controlled":  func(s *corev1.Secret, _ *v1alpha1.CoderAIGatewayKey) { s.OwnerReferences[0].Controller = nil },
-		"an object of that name": func(_ *corev1.Secret, o *v1alpha1.CoderAIGatewayKey) { o.UID = "ffffffff-ffff-ffff-ffff-ffffffffffff" },
+		"no owner": func(s *corev1.Secret, _ *v1alpha1.CoderAIGatewayKey) { s.OwnerReferences = nil },
+		"owned, not controlled": func(s *corev1.Secret, _ *v1alpha1.CoderAIGatewayKey) {
+			s.OwnerReferences[0].Controller = nil
+		},
+		"an object of that name": func(_ *corev1.Secret, o *v1alpha1.CoderAIGatewayKey) {
+			o.UID = "ffffffff-ffff-ffff-ffff-ffffffffffff"
+		},
 		"retained, and then taken over": func(s *corev1.Secret, o *v1alpha1.CoderAIGatewayKey) {
 			o.Spec.DeletionPolicy, s.OwnerReferences[0].UID = v1alpha1.DeletionPolicyRetain, "another"
 		},

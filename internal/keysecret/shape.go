@@ -39,12 +39,15 @@ func isUntouched(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, held
 // Fenced marks every attempt below nextSerial as too late. With no Secret, it makes an empty one.
 func Fenced(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, held *lifecycle.HeldKey) *corev1.Secret {
 	next := Tidied(secret, object, held)
-	metav1.SetMetaDataAnnotation(&next.ObjectMeta, v1alpha1.FenceAnnotation, strconv.FormatInt(object.Status.NextSerial, 10))
+	metav1.SetMetaDataAnnotation(&next.ObjectMeta, v1alpha1.FenceAnnotation,
+		strconv.FormatInt(object.Status.NextSerial, 10))
 	return next
 }
 
 // WithKey puts a key in the Secret.
-func WithKey(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, key lifecycle.HeldKey, value redact.Secret) *corev1.Secret {
+func WithKey(
+	secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, key lifecycle.HeldKey, value redact.Secret,
+) *corev1.Secret {
 	next := copyOrNew(secret, object)
 	if next.Data == nil {
 		next.Data = map[string][]byte{}
@@ -61,7 +64,8 @@ func copyOrNew(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey) *corev
 		return secret.DeepCopy()
 	}
 	return &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: object.Namespace, Name: object.Spec.SecretName}, Type: corev1.SecretTypeOpaque,
+		ObjectMeta: metav1.ObjectMeta{Namespace: object.Namespace, Name: object.Spec.SecretName},
+		Type:       corev1.SecretTypeOpaque,
 	}
 }
 
@@ -112,6 +116,7 @@ func (m metadata) putOn(secret *corev1.Secret) {
 		}
 	}
 	if secret.OwnerReferences = slices.DeleteFunc(secret.OwnerReferences, m.isOurReference); m.controlled {
-		secret.OwnerReferences = append(secret.OwnerReferences, v1alpha1.ControllerReference(v1alpha1.KindKey, m.object))
+		secret.OwnerReferences = append(secret.OwnerReferences,
+			v1alpha1.ControllerReference(v1alpha1.KindKey, m.object))
 	}
 }

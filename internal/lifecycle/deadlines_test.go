@@ -23,9 +23,15 @@ var deadlines = map[string]deadline{
 	"the interval, inside an open window": {30 * day, "Ready", "create 21 (Schedule)", func(w *world) {
 		w.spec.Rotation.Window = &v1alpha1.CoderAIGatewayKeyRotationWindow{Schedule: "30 23 * * *"}
 	}},
-	"the grace of a key never used": {time.Hour, "WaitingForGracePeriod", "delete 19", func(w *world) { w.replacedKey() }},
-	"the grace of a key in use":     {time.Hour, "WaitingForGracePeriod", "WaitingForConsumers", func(w *world) { w.replacedKey().EverUsed = true }},
-	"the consumer wait":             {25 * time.Hour, "WaitingForConsumers", "delete 19", func(w *world) { w.replacedKey().EverUsed = true }},
+	"the grace of a key never used": {time.Hour, "WaitingForGracePeriod", "delete 19", func(w *world) {
+		w.replacedKey()
+	}},
+	"the grace of a key in use": {time.Hour, "WaitingForGracePeriod", "WaitingForConsumers", func(w *world) {
+		w.replacedKey().EverUsed = true
+	}},
+	"the consumer wait": {25 * time.Hour, "WaitingForConsumers", "delete 19", func(w *world) {
+		w.replacedKey().EverUsed = true
+	}},
 	"no consumer wait": {time.Hour, "WaitingForGracePeriod", "delete 19", func(w *world) {
 		w.replacedKey().EverUsed, w.spec.Rotation.ConsumerWaitSeconds = true, new(int64(0))
 	}},
@@ -34,19 +40,21 @@ var deadlines = map[string]deadline{
 		key.EverUsed, key.MovedAt = true, w.Now
 	}},
 	"the settle window": {5 * time.Minute, "DeletingOrphans", "delete 19", (*world).orphan},
-	"the settle window, for an orphan that retries keep postponing": {5 * time.Minute, "RotationBlocked", "fence", func(w *world) {
-		w.listKey(1)
-		w.spec.Rotation.Trigger = "a"
-	}},
+	"the settle window, for an orphan that retries keep postponing": {5 * time.Minute, "RotationBlocked", "fence",
+		func(w *world) {
+			w.listKey(1)
+			w.spec.Rotation.Trigger = "a"
+		}},
 	"a conflict over the Secret": {time.Hour, "SecretConflict", "create 21 (Drift)", func(w *world) {
 		w.Secret.Key, w.status.LastDriftReissueTime = nil, new(start)
 	}},
 	"a blip of Coder": {30 * time.Second, "Ready", "CoderUnavailable", (*world).coderDown},
-	"patience with Coder, when the control plane is going too": {2 * time.Minute, "CoderUnavailable", "record", func(w *world) {
-		w.deleted()
-		w.coderDown()
-		w.Coder.List, w.Coder.Leaving, w.status.DeletionStartTime = nil, true, new(start)
-	}},
+	"patience with Coder, when the control plane is going too": {2 * time.Minute, "CoderUnavailable", "record",
+		func(w *world) {
+			w.deleted()
+			w.coderDown()
+			w.Coder.List, w.Coder.Leaving, w.status.DeletionStartTime = nil, true, new(start)
+		}},
 }
 
 func TestEachDeadlineHoldsToTheSecondAndHasAnAlarm(t *testing.T) {
@@ -99,7 +107,8 @@ func TestTheWaitAfterAFailedAttempt(t *testing.T) {
 		c.attempt.Serial = 21
 		w.Attempt, w.status.ConsecutiveIssueFailures = &c.attempt, c.earlier
 		plan := w.decide(t)
-		if plan.Status.ConsecutiveIssueFailures != c.failures || plan.Wake.Sub(w.Now) != c.wait || condition.Of(plan.Status.Conditions).Reason != c.reason {
+		if plan.Status.ConsecutiveIssueFailures != c.failures || plan.Wake.Sub(w.Now) != c.wait ||
+			condition.Of(plan.Status.Conditions).Reason != c.reason {
 			t.Errorf("%+v: got %+v", c, plan)
 		}
 
@@ -109,7 +118,8 @@ func TestTheWaitAfterAFailedAttempt(t *testing.T) {
 			w.Now, w.list.Begun = start.Add(after), start.Add(after)
 			return w.decide(t).Step.Action == Create
 		}
-		if early, due, edited := creates(c.wait-time.Second, 1), creates(c.wait, 1), creates(0, 2); early || !due || !edited {
+		early, due, edited := creates(c.wait-time.Second, 1), creates(c.wait, 1), creates(0, 2)
+		if early || !due || !edited {
 			t.Errorf("%+v: creates a second early: %v, when due: %v, after a spec change: %v", c, early, due, edited)
 		}
 	}

@@ -54,7 +54,9 @@ func TestWhatACreateNeeds(t *testing.T) {
 		"an earlier refusal": {"dry run, create 21 (Trigger)", func(w *world) {
 			w.status.Retry = &v1alpha1.CoderAIGatewayKeyRetry{Reason: "SecretWriteRejected"}
 		}},
-		"a conflict, overruled": {"create 21 (Trigger)", func(w *world) { w.Secret.Key, w.status.LastDriftReissueTime = nil, stamp(w.Now) }},
+		"a conflict, overruled": {"create 21 (Trigger)", func(w *world) {
+			w.Secret.Key, w.status.LastDriftReissueTime = nil, stamp(w.Now)
+		}},
 	})
 }
 
@@ -140,7 +142,8 @@ func TestWhenADeletedObjectGoes(t *testing.T) {
 func TestAStatusRestoredUnderANewUIDOrdersNothing(t *testing.T) {
 	w := steady(2 * time.Hour)
 	w.replacedKey()
-	w.Object.UID, w.list.Keys, w.Secret = "ffffffff-ffff-ffff-ffff-ffffffffffff", nil, Secret{Exists: true, HasValue: true}
+	w.Object.UID, w.list.Keys, w.Secret = "ffffffff-ffff-ffff-ffff-ffffffffffff", nil,
+		Secret{Exists: true, HasValue: true}
 	plan := w.decide(t)
 	if gist(plan) != "SecretNotOwned" || plan.Status.CurrentKey != nil || len(plan.Status.RetiringKeys) > 0 {
 		t.Errorf("got %q with %+v", gist(plan), plan.Status)
@@ -151,7 +154,8 @@ func TestAnIdleObjectHasNothingToDo(t *testing.T) {
 	w := steady(day)
 	*w.status = w.decide(t).Status
 	plan := w.decide(t)
-	if plan.Changes(w.status) || plan.Step.Action != "" || plan.Order != nil || !condition.Of(plan.Status.Conditions).Settled() {
+	if plan.Changes(w.status) || plan.Step.Action != "" || plan.Order != nil ||
+		!condition.Of(plan.Status.Conditions).Settled() {
 		t.Errorf("got %+v", plan)
 	}
 }
@@ -180,10 +184,13 @@ func TestFromTheThirdFailureTheSweepComesFirst(t *testing.T) {
 		w.Coder.Deletes[keyOf(19).ID] = DeleteResult{Serial: 19, Problem: down, RetryAt: w.Now.Add(time.Second)}
 	}
 	play(t, failed, map[string]scene{
-		"no orphan":                {"create 21 (Trigger)", nothingElse},
-		"an orphan":                {"delete 19", (*world).orphan},
-		"its delete has failed":    {"CoderUnavailable", undeletable},
-		"the same, after only two": {"create 21 (Trigger)", func(w *world) { undeletable(w); w.status.ConsecutiveIssueFailures = 2 }},
+		"no orphan":             {"create 21 (Trigger)", nothingElse},
+		"an orphan":             {"delete 19", (*world).orphan},
+		"its delete has failed": {"CoderUnavailable", undeletable},
+		"the same, after only two": {"create 21 (Trigger)", func(w *world) {
+			undeletable(w)
+			w.status.ConsecutiveIssueFailures = 2
+		}},
 	})
 }
 
@@ -192,7 +199,8 @@ func TestReadyStaysBehindTheGenerationUntilATriggerIsServed(t *testing.T) {
 		w := steady(time.Minute)
 		w.Object.Generation, w.spec.Rotation.Trigger, w.status.LastHandledTrigger = 2, "a", handled
 		status := w.decide(t).Status
-		if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready.ObservedGeneration != want || status.ObservedGeneration != 2 {
+		ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
+		if ready.ObservedGeneration != want || status.ObservedGeneration != 2 {
 			t.Errorf("with %q handled: got %+v", handled, status)
 		}
 	}

@@ -41,7 +41,9 @@ func TestWhatLiftsTheKillSwitch(t *testing.T) {
 }
 
 func TestNoNumberInSpecOrStatusStopsARevocationOrLoopsCreates(t *testing.T) {
-	numbers := []int64{math.MinInt64, -1, 0, 20, 21, 22, 1e6 + 22, 1e12, maxSerial - 1, maxSerial, 1<<53 - 1, math.MaxInt64}
+	numbers := []int64{
+		math.MinInt64, -1, 0, 20, 21, 22, 1e6 + 22, 1e12, maxSerial - 1, maxSerial, 1<<53 - 1, math.MaxInt64,
+	}
 	random := rand.New(rand.NewPCG(1, 1))
 	pick := func() int64 { return numbers[random.IntN(len(numbers))] }
 	// settle plays the controller and Coder, and returns the number of creates.
@@ -96,10 +98,14 @@ func TestADeadlineWaitsForTheFirstRoll(t *testing.T) {
 		w.pass(2 * day)
 	}
 	play(t, overdue, map[string]scene{
-		"no try yet":             {"restart", nothingElse},
-		"failing for 14 minutes": {"restart", func(w *world) { report(w, consumers.Report{Since: w.Now.Add(-14 * time.Minute)}) }},
-		"failing for 15":         {"delete 19", func(w *world) { report(w, consumers.Report{Since: w.Now.Add(-15 * time.Minute)}) }},
-		"nothing to roll":        {"delete 19", func(w *world) { report(w, consumers.Report{Since: w.Now, Sent: true}) }},
+		"no try yet": {"restart", nothingElse},
+		"failing for 14 minutes": {"restart", func(w *world) {
+			report(w, consumers.Report{Since: w.Now.Add(-14 * time.Minute)})
+		}},
+		"failing for 15": {"delete 19", func(w *world) {
+			report(w, consumers.Report{Since: w.Now.Add(-15 * time.Minute)})
+		}},
+		"nothing to roll": {"delete 19", func(w *world) { report(w, consumers.Report{Since: w.Now, Sent: true}) }},
 		"rolled now": {"WaitingForConsumers", func(w *world) {
 			report(w, consumers.Report{Since: w.Now, Sent: true, RolledAt: w.Now})
 			fixture.Same(t, warnings(w.store(t)), EventDeadlineMoved)
@@ -110,7 +116,9 @@ func TestADeadlineWaitsForTheFirstRoll(t *testing.T) {
 
 func TestAStuckRolloutStallsAndStopsNothing(t *testing.T) {
 	stuck := func(w *world) {
-		w.status.Consumers = []consumer{{Kind: "Deployment", Name: "gateway", State: v1alpha1.ConsumerStuck, Message: "A quota."}}
+		w.status.Consumers = []consumer{
+			{Kind: "Deployment", Name: "gateway", State: v1alpha1.ConsumerStuck, Message: "A quota."},
+		}
 	}
 	play(t, stuck, map[string]scene{
 		"by itself":       {"RolloutStuck", nothingElse},
@@ -137,12 +145,15 @@ func TestWhenAnInheritedKeyIsDeleted(t *testing.T) {
 		}
 	}
 	play(t, handedOver, map[string]scene{
-		"at first":         {"WaitingForGracePeriod", nothingElse},
-		"unused":           {"delete old", afterGrace(nothingElse)},
-		"in use for weeks": {"WaitingForConsumers", afterGrace(func(w *world) { w.list.Others[0].EverUsed = true; w.pass(20 * day) })},
-		"suspend":          {"Suspended", afterGrace(suspended)},
-		"not asked for":    {"Ready", func(w *world) { w.Secret.RetireOldKey = false }},
-		"a live object's":  {"Ready", func(w *world) { w.Coder.FormerOwnerLives = true }},
+		"at first": {"WaitingForGracePeriod", nothingElse},
+		"unused":   {"delete old", afterGrace(nothingElse)},
+		"in use for weeks": {"WaitingForConsumers", afterGrace(func(w *world) {
+			w.list.Others[0].EverUsed = true
+			w.pass(20 * day)
+		})},
+		"suspend":         {"Suspended", afterGrace(suspended)},
+		"not asked for":   {"Ready", func(w *world) { w.Secret.RetireOldKey = false }},
+		"a live object's": {"Ready", func(w *world) { w.Coder.FormerOwnerLives = true }},
 		"its object has issued a key since": {"Ready", afterGrace(func(w *world) {
 			w.list.Others = append(w.list.Others, keylist.Key{ID: "id-new", Name: former + "8", CreatedAt: w.Now})
 		})},

@@ -38,7 +38,9 @@ type world struct {
 
 // steady has key 20 current and all well, some time after start. The list is fresh.
 func steady(after time.Duration) *world {
-	object := &v1alpha1.CoderAIGatewayKey{ObjectMeta: metav1.ObjectMeta{UID: uid, Generation: 1, Finalizers: []string{v1alpha1.KeyFinalizer}}}
+	object := &v1alpha1.CoderAIGatewayKey{
+		ObjectMeta: metav1.ObjectMeta{UID: uid, Generation: 1, Finalizers: []string{v1alpha1.KeyFinalizer}},
+	}
 	object.Status = v1alpha1.CoderAIGatewayKeyStatus{
 		ObservedGeneration: 1, NextSerial: 21, DeploymentID: deployment, LastCreateAttemptTime: new(start),
 		CurrentKey: &v1alpha1.CoderAIGatewayKeyCurrent{
@@ -47,7 +49,11 @@ func steady(after time.Duration) *world {
 		ConsumerRestart: &round{Round: 1, Finished: true},
 	}
 	condition.Set(&object.Status.Conditions, true, condition.New(v1alpha1.ReasonReady, "All is well."), 1, start.Time)
-	w := &world{spec: &object.Spec, status: &object.Status, list: &keylist.List{DeploymentID: deployment, Tick: 2, Begun: start.Add(after)}}
+	w := &world{
+		spec: &object.Spec, status: &object.Status, list: &keylist.List{
+			DeploymentID: deployment, Tick: 2, Begun: start.Add(after),
+		},
+	}
 	w.Facts = Facts{
 		Now: start.Add(after), Object: object, Secret: Secret{Exists: true, Owned: true, HasValue: true, Tidy: true},
 		Coder: Coder{Connected: true, List: w.list, ListsOthers: true, Deletes: map[string]DeleteResult{}},
@@ -59,7 +65,10 @@ func steady(after time.Duration) *world {
 }
 
 func keyOf(serial int64) identity {
-	return identity{Serial: serial, ID: fmt.Sprint("id-", serial), Name: keyname.OwnerOf(uid).Name(serial), DeploymentID: deployment}
+	return identity{
+		Serial: serial, ID: fmt.Sprint("id-", serial), Name: keyname.OwnerOf(uid).Name(serial),
+		DeploymentID: deployment,
+	}
 }
 
 func (w *world) hold(serial int64) {
@@ -74,14 +83,18 @@ func (w *world) listKey(serial int64) *keylist.Key {
 
 // replacedKey adds key 19, replaced at start.
 func (w *world) replacedKey() *keylist.Key {
-	w.status.RetiringKeys = append(w.status.RetiringKeys, retiring{CoderAIGatewayKeyIdentity: keyOf(19), ReplacedAt: start})
+	w.status.RetiringKeys = append(w.status.RetiringKeys, retiring{
+		CoderAIGatewayKeyIdentity: keyOf(19), ReplacedAt: start,
+	})
 	return w.listKey(19)
 }
 
 // attempted leaves the marker of a triggered attempt at key 21.
 func (w *world) attempted() {
 	w.spec.Rotation.Trigger, w.status.NextSerial = "a", 22
-	w.status.PendingKey = &v1alpha1.CoderAIGatewayKeyPending{Serial: 21, Name: keyOf(21).Name, CreateAttemptTime: start, Trigger: "a"}
+	w.status.PendingKey = &v1alpha1.CoderAIGatewayKeyPending{
+		Serial: 21, Name: keyOf(21).Name, CreateAttemptTime: start, Trigger: "a",
+	}
 }
 
 func (w *world) orphan() {

@@ -26,10 +26,15 @@ func TestWindowOpenings(t *testing.T) {
 		{"and lasts its hour", "30 2 * * SUN", "Europe/Berlin", "2030-03-31T02:29:59Z", "2030-03-31T01:30:00Z"},
 		{"also west of Greenwich", "30 2 * * SUN", "America/New_York", "2030-03-09T12:00:00Z", "2030-03-10T07:30:00Z"},
 		{"a repeated time opens once", "30 2 * * *", "Europe/Berlin", "2030-10-26T12:00:00Z", "2030-10-27T01:30:00Z"},
-		{"an hour is an hour as clocks go back", "30 1 * * *", "Europe/Berlin", "2030-10-27T00:30:00Z", "2030-10-28T00:30:00Z"},
+		{
+			"an hour is an hour as clocks go back", "30 1 * * *", "Europe/Berlin", "2030-10-27T00:30:00Z",
+			"2030-10-28T00:30:00Z",
+		},
 		{"a skipped midnight", "0 9 * * MON", "America/Santiago", "2030-09-06T12:00:00Z", "2030-09-09T12:00:00Z"},
 	} {
-		w, err := parseWindow(&v1alpha1.CoderAIGatewayKeyRotationWindow{Schedule: c.schedule, TimeZone: c.zone, DurationSeconds: 3600})
+		w, err := parseWindow(&v1alpha1.CoderAIGatewayKeyRotationWindow{
+			Schedule: c.schedule, TimeZone: c.zone, DurationSeconds: 3600,
+		})
 		if err != nil {
 			t.Fatalf("%s: %v", c.title, err)
 		}
@@ -44,9 +49,14 @@ func TestWindowOpenings(t *testing.T) {
 }
 
 func TestAWindowOpensOnceOnEachOfItsDaysWhateverTheClocksDo(t *testing.T) {
-	for _, zone := range []string{"Europe/Berlin", "America/New_York", "America/Santiago", "America/Havana", "Asia/Beirut", "Australia/Lord_Howe", "Antarctica/Troll"} {
+	for _, zone := range []string{
+		"Europe/Berlin", "America/New_York", "America/Santiago", "America/Havana", "Asia/Beirut", "Australia/Lord_Howe",
+		"Antarctica/Troll",
+	} {
 		for hour := range 24 {
-			w, err := parseWindow(&v1alpha1.CoderAIGatewayKeyRotationWindow{Schedule: fmt.Sprintf("15 %d * * SUN", hour), TimeZone: zone, DurationSeconds: 60})
+			w, err := parseWindow(&v1alpha1.CoderAIGatewayKeyRotationWindow{
+				Schedule: fmt.Sprintf("15 %d * * SUN", hour), TimeZone: zone, DurationSeconds: 60,
+			})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -66,7 +76,8 @@ func TestAWindowOpensOnceOnEachOfItsDaysWhateverTheClocksDo(t *testing.T) {
 
 func TestABadWindowNamesItsField(t *testing.T) {
 	for field, values := range map[string][]string{
-		"schedule": {" ", "0 9 * *", "0 0 9 * * *", "60 9 * * *", "0 9 * * Tuesday", "0 0 30 2 *", "@every 1h", "TZ=UTC", "CRON_TZ=UTC 0 9 * * *", "*/0 * * * *", ", * * * *"},
+		"schedule": {" ", "0 9 * *", "0 0 9 * * *", "60 9 * * *", "0 9 * * Tuesday", "0 0 30 2 *", "@every 1h",
+			"TZ=UTC", "CRON_TZ=UTC 0 9 * * *", "*/0 * * * *", ", * * * *"},
 		"timeZone": {"Berlin", "Local", "+01:00", "UTC+1", "../Europe/Berlin"},
 	} {
 		for _, value := range values {

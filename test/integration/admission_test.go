@@ -30,7 +30,8 @@ func (s *scene) breakWebhookFor(group, resource string, probe client.Object) (me
 	webhook.Webhooks[0].Rules[0].APIGroups, webhook.Webhooks[0].Rules[0].Resources = []string{group}, []string{resource}
 	awaitFailing := func(want bool) {
 		s.Eventually("the API server has caught up with the webhook", func() bool {
-			return apierrors.IsInternalError(s.Client.Patch(s.t.Context(), probe, client.MergeFrom(probe), client.DryRunAll)) == want
+			return apierrors.IsInternalError(s.Client.Patch(s.t.Context(), probe, client.MergeFrom(probe),
+				client.DryRunAll)) == want
 		})
 	}
 	s.Create(webhook)

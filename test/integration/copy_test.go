@@ -25,7 +25,8 @@ func (s *scene) supplyACopy(original *harness.Coder) *harness.Coder {
 func (s *scene) moveToACopy() (original, copied *harness.Coder) {
 	s.t.Helper()
 	original, copied = s.Coder, s.supplyACopy(s.Coder)
-	wantReady(s.t, s.await(v1alpha1.ReasonCoderDeploymentChanged, atOnce), true, copied.URL, "a copy of the Coder at "+original.URL)
+	wantReady(s.t, s.await(v1alpha1.ReasonCoderDeploymentChanged, atOnce), true, copied.URL,
+		"a copy of the Coder at "+original.URL)
 	return original, copied
 }
 

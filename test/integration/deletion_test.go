@@ -69,7 +69,9 @@ func TestRetainLeavesTheCurrentKeyAndTheSecret(t *testing.T) {
 }
 
 func TestARecordCatchesACreateThatLandsAfterTheObjectHasGone(t *testing.T) {
-	for policy, left := range map[v1alpha1.DeletionPolicy][]int{v1alpha1.DeletionPolicyRevoke: nil, v1alpha1.DeletionPolicyRetain: {1}} {
+	for policy, left := range map[v1alpha1.DeletionPolicy][]int{
+		v1alpha1.DeletionPolicyRevoke: nil, v1alpha1.DeletionPolicyRetain: {1},
+	} {
 		t.Run(string(policy), func(t *testing.T) {
 			s := connected(t)
 			s.Coder.Inject(codersim.CreateKey, codersim.Late, 1)

@@ -62,7 +62,8 @@ func TestTheFirstKeyAndItsSecret(t *testing.T) {
 	s := connected(t)
 	object := &v1alpha1.CoderAIGatewayKey{ObjectMeta: s.Meta(name)}
 	object.Labels, object.Annotations = map[string]string{"team": "ai"}, map[string]string{"note": "mine"}
-	object.Spec.ControlPlaneRef.Name, object.Spec.SecretName, object.Spec.Rotation.Trigger = "coder", name, "at-creation"
+	object.Spec.ControlPlaneRef.Name, object.Spec.SecretName, object.Spec.Rotation.Trigger = "coder", name,
+		"at-creation"
 	s.Create(object)
 	s.prefix = prefixOf(object)
 	s.awaitKey(0, atOnce)
@@ -72,11 +73,15 @@ func TestTheFirstKeyAndItsSecret(t *testing.T) {
 	equal(t, "data", secret.Data, map[string][]byte{"key": []byte(key.Secret)})
 	equal(t, "labels", secret.Labels, map[string]string{"app.kubernetes.io/managed-by": "coder-keys"})
 	equal(t, "annotations",
-		[]string{secret.Annotations["coder.com/ai-gateway-key-id"], secret.Annotations["coder.com/ai-gateway-key-name"], secret.Annotations["note"]},
+		[]string{
+			secret.Annotations["coder.com/ai-gateway-key-id"], secret.Annotations["coder.com/ai-gateway-key-name"],
+			secret.Annotations["note"],
+		},
 		[]string{key.ID, key.Name, ""})
 	equal(t, "the object controls the Secret", metav1.IsControlledBy(secret, object), true)
 	equal(t, "finalizers", s.Key(name).Finalizers, []string{"coder.com/ai-gateway-key-cleanup"})
-	equal(t, "observed and applied generation, nextSerial", []int64{status.ObservedGeneration, status.AppliedGeneration, status.NextSerial}, []int64{1, 1, 1})
+	equal(t, "observed and applied generation, nextSerial",
+		[]int64{status.ObservedGeneration, status.AppliedGeneration, status.NextSerial}, []int64{1, 1, 1})
 	equal(t, "currentKey.id", status.CurrentKey.ID, key.ID)
 	equal(t, "pendingKey", status.PendingKey, nil)
 	equal(t, "lastHandledTrigger", status.LastHandledTrigger, "at-creation")
@@ -97,10 +102,13 @@ func TestTheMarkerPrecedesTheCreateAndALabelCostsNoKey(t *testing.T) {
 	equal(t, "the marker", []string{status.PendingKey.Name, status.PendingKey.Trigger}, []string{s.keyName(1), "a"})
 	equal(t, "nextSerial", status.NextSerial, 2)
 
-	s.editSecret(name, func(secret *corev1.Secret) { secret.Labels["team"], secret.Data["extra"] = "ai", []byte("kept") })
+	s.editSecret(name, func(secret *corev1.Secret) {
+		secret.Labels["team"], secret.Data["extra"] = "ai", []byte("kept")
+	})
 	s.release()
 	s.awaitKey(1, atOnce)
-	equal(t, "what others added", []string{s.Secret(name).Labels["team"], string(s.Secret(name).Data["extra"])}, []string{"ai", "kept"})
+	equal(t, "what others added", []string{s.Secret(name).Labels["team"], string(s.Secret(name).Data["extra"])},
+		[]string{"ai", "kept"})
 }
 
 func TestASecretThatAppearsDuringTheCreateIsNotOverwritten(t *testing.T) {
@@ -139,7 +147,8 @@ func TestRetryAfterIsObeyedAcrossARestart(t *testing.T) {
 	s.await(v1alpha1.ReasonCoderUnavailable, atOnce)
 	s.restartOperator()
 	s.awaitKey(1, time.Minute+atOnce)
-	between(t, "the wait", s.status().CurrentKey.IssuedAt.Sub(s.Key(name).CreationTimestamp.Time), time.Minute-atOnce, 2*time.Minute)
+	between(t, "the wait", s.status().CurrentKey.IssuedAt.Sub(s.Key(name).CreationTimestamp.Time), time.Minute-atOnce,
+		2*time.Minute)
 }
 
 func TestAnUncertainCreateIsRetriedAndItsKeySwept(t *testing.T) {
@@ -178,7 +187,9 @@ func TestFailuresBackOffUntilIssueFailing(t *testing.T) {
 	s.await(v1alpha1.ReasonIssueFailing, atOnce)
 
 	sent := times()
-	for i, wait := range map[int]time.Duration{0: time.Second, 1: 5 * time.Second, 2: settleWindow, 8: settleWindow, 9: time.Hour} {
+	for i, wait := range map[int]time.Duration{
+		0: time.Second, 1: 5 * time.Second, 2: settleWindow, 8: settleWindow, 9: time.Hour,
+	} {
 		between(t, "the wait after "+s.keyName(i), sent[i+1].Sub(sent[i]), wait-time.Millisecond, wait+atOnce)
 	}
 	s.Coder.ClearFaults()
@@ -276,7 +287,9 @@ func TestALostStatusIsRebuilt(t *testing.T) {
 
 func TestKeysWithOtherNamesAreNeverOurs(t *testing.T) {
 	s := issued(t)
-	others := []string{s.prefix + "01", s.prefix + "1-copy", "old-" + s.keyName(1), "ck8s-0123456789abcdef0123456789abcdef-0"}
+	others := []string{
+		s.prefix + "01", s.prefix + "1-copy", "old-" + s.keyName(1), "ck8s-0123456789abcdef0123456789abcdef-0",
+	}
 	for _, other := range others {
 		s.Coder.AddKey(other)
 	}

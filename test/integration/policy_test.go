@@ -37,11 +37,15 @@ func (e *enforced) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "not a review of a Secret", http.StatusBadRequest)
 		return
 	}
-	review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true, PatchType: new(admissionv1.PatchTypeJSONPatch)}
+	review.Response = &admissionv1.AdmissionResponse{
+		UID: review.Request.UID, Allowed: true, PatchType: new(admissionv1.PatchTypeJSONPatch),
+	}
 	if e.writes.Add(1); !e.lifted.Load() {
 		e.policy(&secret, review.Response)
 	}
-	review.Response.Patch, _ = json.Marshal([]map[string]any{{"op": "replace", "path": "/metadata", "value": secret.ObjectMeta}})
+	review.Response.Patch, _ = json.Marshal([]map[string]any{
+		{"op": "replace", "path": "/metadata", "value": secret.ObjectMeta},
+	})
 	_ = json.NewEncoder(w).Encode(review)
 }
 
@@ -65,10 +69,14 @@ func (s *scene) webhookFor(server registrationv1.WebhookClientConfig) *registrat
 		Webhooks: []registrationv1.MutatingWebhook{{
 			Name: "policy.example.com", ClientConfig: server,
 			SideEffects: new(registrationv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
-			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.Namespace}},
+			NamespaceSelector: &metav1.LabelSelector{
+				MatchLabels: map[string]string{corev1.LabelMetadataName: s.Namespace},
+			},
 			Rules: []registrationv1.RuleWithOperations{{
 				Operations: []registrationv1.OperationType{registrationv1.Create, registrationv1.Update},
-				Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"secrets"}},
+				Rule: registrationv1.Rule{
+					APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"secrets"},
+				},
 			}},
 		}},
 	}

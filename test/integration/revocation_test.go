@@ -70,7 +70,9 @@ func TestAKeyRevokedWhileTheOperatorIsDownStaysRevoked(t *testing.T) {
 
 func TestAFailedListIsNotTheKillSwitch(t *testing.T) {
 	s := issued(t)
-	for _, fault := range []codersim.Fault{codersim.ProxyEmptyList, codersim.ProxyHTML, codersim.ProxyNotFound, codersim.CutOff, codersim.InternalError} {
+	for _, fault := range []codersim.Fault{
+		codersim.ProxyEmptyList, codersim.ProxyHTML, codersim.ProxyNotFound, codersim.CutOff, codersim.InternalError,
+	} {
 		s.Coder.Inject(codersim.ListKeys, fault, 2)
 		s.RunFor(recheck)
 		equal(t, "killSwitchGeneration after "+string(fault), s.status().KillSwitchGeneration, 0)
@@ -132,7 +134,9 @@ func TestAnAcceptedDeploymentLeavesTheOldKeysToARecord(t *testing.T) {
 
 			s.Until("a record is written", time.Minute+atOnce, func() bool { return len(s.Records()) == 1 })
 			record := s.Records()[0]
-			equal(t, "the record", append([]string{record.URL, record.DeploymentID}, record.KeyNames...), []string{former.URL, former.DeploymentID(), s.keyName(0)})
+			equal(t, "the record", append([]string{record.URL, record.DeploymentID}, record.KeyNames...), []string{
+				former.URL, former.DeploymentID(), s.keyName(0),
+			})
 			s.await(v1alpha1.ReasonReady, atOnce)
 			equal(t, "the serials in the former Coder", s.serialsIn(former), []int{0})
 

@@ -54,7 +54,9 @@ func TestATriggerRotatesOncePerNewValue(t *testing.T) {
 		serial  int
 	}{{"A", 1}, {"", 1}, {"A", 1}, {"B", 2}, {"A", 3}} {
 		s.trigger(step.trigger)
-		s.Until("the spec is applied", atOnce, func() bool { return s.status().AppliedGeneration == s.Key(name).Generation })
+		s.Until("the spec is applied", atOnce, func() bool {
+			return s.status().AppliedGeneration == s.Key(name).Generation
+		})
 		equal(t, "the key after trigger "+step.trigger, s.KeyInSecret(name), s.keyName(step.serial))
 	}
 }
@@ -144,7 +146,9 @@ func TestAWindowDefersOnlyScheduledRotations(t *testing.T) {
 	s := issued(t, daily)
 	opens := s.Clock.Now().UTC().Add(3 * day).Truncate(time.Hour)
 	s.edit(func(spec *keySpec) {
-		spec.Rotation.Window = &v1alpha1.CoderAIGatewayKeyRotationWindow{Schedule: fmt.Sprintf("0 %d * * %d", opens.Hour(), opens.Weekday())}
+		spec.Rotation.Window = &v1alpha1.CoderAIGatewayKeyRotationWindow{
+			Schedule: fmt.Sprintf("0 %d * * %d", opens.Hour(), opens.Weekday()),
+		}
 	})
 	s.rotate(1)
 	equal(t, "nextRotationTime", s.status().NextRotationTime.UTC().String(), opens.String())

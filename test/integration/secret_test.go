@@ -29,7 +29,8 @@ func TestDriftIssuesAKeyAndRetiresTheOldOne(t *testing.T) {
 			drift(s)
 			s.awaitKey(1, atOnce)
 			s.await(v1alpha1.ReasonWaitingForGracePeriod, atOnce)
-			between(t, "the old key's grace", s.graceEnd().Sub(s.status().LastDriftReissueTime.Time), grace, grace+atOnce)
+			between(t, "the old key's grace", s.graceEnd().Sub(s.status().LastDriftReissueTime.Time), grace,
+				grace+atOnce)
 			s.wantInCoder(0, 1)
 		})
 	}
@@ -133,7 +134,9 @@ func TestAHandedOverSecretGetsOurKeyAndKeepsTheirsAlive(t *testing.T) {
 	s.await(v1alpha1.ReasonSecretNotOwned, atOnce)
 
 	s.editSecret(name, func(secret *corev1.Secret) {
-		secret.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(object, v1alpha1.GroupVersion.WithKind(keyKind))}
+		secret.OwnerReferences = []metav1.OwnerReference{
+			*metav1.NewControllerRef(object, v1alpha1.GroupVersion.WithKind(keyKind)),
+		}
 	})
 	s.awaitKey(0, recheck)
 	s.awaitHandedOver(v1alpha1.UseNever, nextList)
@@ -151,7 +154,8 @@ func TestAHandedOverSecretGetsOurKeyAndKeepsTheirsAlive(t *testing.T) {
 func TestTheTemplateIsKeptOnTheSecretWithoutANewKey(t *testing.T) {
 	s := issued(t, func(spec *keySpec) {
 		spec.SecretTemplate = &v1alpha1.CoderSecretTemplate{
-			Labels: map[string]string{"team": "a", "tier": ""}, Annotations: map[string]string{"example.com/copy-to": "b"},
+			Labels:      map[string]string{"team": "a", "tier": ""},
+			Annotations: map[string]string{"example.com/copy-to": "b"},
 		}
 	})
 	hasLabels := func(want map[string]string) func() bool {

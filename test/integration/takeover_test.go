@@ -71,7 +71,8 @@ func TestTheValueDecidesWhichFormerObjectsKeysAreInherited(t *testing.T) {
 	held, others := s.Coder.AddKey(former+"4"), s.Coder.AddKey(other+"4")
 	secret := s.offer(held.Secret, true)
 	s.Edit(secret, func() {
-		secret.Annotations[v1alpha1.KeyNameAnnotation], secret.Annotations[v1alpha1.KeyIDAnnotation] = others.Name, others.ID
+		secret.Annotations[v1alpha1.KeyNameAnnotation], secret.Annotations[v1alpha1.KeyIDAnnotation] = others.Name,
+			others.ID
 	})
 	s.create()
 	s.await(v1alpha1.ReasonWaitingForGracePeriod, nextList)

@@ -19,9 +19,9 @@ import (
 	"coder-key-operator/internal/loop"
 )
 
-// An object has one pass at a time, and any call of that pass may hang: a create in Coder, or a write under an admission
-// webhook. The backstop is a loop of its own that then deletes the keys which a person has ordered deleted. It writes
-// nothing. The pass finds the keys gone when it goes on.
+// An object has one pass at a time, and any call of that pass may hang: a create in Coder, or a write under an
+// admission webhook. The backstop is a loop of its own that then deletes the keys which a person has ordered deleted.
+// It writes nothing. The pass finds the keys gone when it goes on.
 
 const (
 	// backstopAfter is how long a pass may hold up a revocation. It leaves room to replace a stolen key first.
@@ -84,7 +84,8 @@ func (r *reconciler) backstop(ctx context.Context, name types.NamespacedName) (t
 		if err := view.Client.DeleteKey(ctx, key.ID); err != nil {
 			return time.Time{}, fmt.Errorf("deleting key %s: %w", key.Name, err)
 		}
-		logr.FromContextOrDiscard(ctx).Info("Deleted a revoked key while the object's other work is held up.", "key", key.Name)
+		logr.FromContextOrDiscard(ctx).Info("Deleted a revoked key while the object's other work is held up.", "key",
+			key.Name)
 	}
 	// Only a list proves that an ID is that of a key with our name, and the newest key may be in none yet.
 	if slices.ContainsFunc(lifecycle.CondemnedKeys(object), func(key v1alpha1.CoderAIGatewayKeyIdentity) bool {
@@ -98,7 +99,8 @@ func (r *reconciler) backstop(ctx context.Context, name types.NamespacedName) (t
 }
 
 func revoking(_ context.Context, before, after client.Object) []types.NamespacedName {
-	if object, ok := after.(*v1alpha1.CoderAIGatewayKey); ok && loop.Reconfigured(before, after) && lifecycle.IsRevoking(object) {
+	if object, ok := after.(*v1alpha1.CoderAIGatewayKey); ok && loop.Reconfigured(before, after) &&
+		lifecycle.IsRevoking(object) {
 		return []types.NamespacedName{client.ObjectKeyFromObject(object)}
 	}
 	return nil

@@ -100,7 +100,8 @@ func (p *pass) writeKey(
 		if !p.now().Before(deadline) {
 			return errTooLate
 		}
-		if err := p.writeSecret(ctx, keysecret.WithKey(p.secret, p.object, held, key.Value)); !controller.Outdated(err) {
+		if err := p.writeSecret(ctx,
+			keysecret.WithKey(p.secret, p.object, held, key.Value)); !controller.Outdated(err) {
 			return err
 		}
 		// The Secret first. A successor clears our marker before it fences, so if the marker is still there

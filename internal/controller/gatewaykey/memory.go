@@ -84,7 +84,9 @@ type try struct {
 }
 
 // note records an answer. An empty problem means that the key is gone.
-func (d *deletes) note(key keylist.Key, problem condition.Verdict, notBefore time.Time, tick keylist.Tick, now time.Time) {
+func (d *deletes) note(
+	key keylist.Key, problem condition.Verdict, notBefore time.Time, tick keylist.Tick, now time.Time,
+) {
 	if d.results == nil {
 		d.results, d.tries = map[string]lifecycle.DeleteResult{}, map[string]try{}
 	}
@@ -103,7 +105,8 @@ func (d *deletes) check(list *keylist.List, isComplete bool, now time.Time) {
 		case isListed && !result.Problem.Exists():
 			result.RetryAt = now.Add(timing.Backoff(d.tries[id].count, time.Minute))
 			result.Problem = condition.New(v1alpha1.ReasonCoderUnavailable,
-				"Coder still lists a key that it reported as deleted. The operator keeps trying; check any proxy in between.")
+				"Coder still lists a key that it reported as deleted. The operator keeps trying; check any proxy in "+
+					"between.")
 			d.results[id] = result
 		case !isListed && isComplete && !now.Before(result.RetryAt):
 			delete(d.results, id)

@@ -116,7 +116,8 @@ func (p *pass) awaitNews() time.Time {
 	}
 	isUnseen := slices.ContainsFunc(lifecycle.LiveKeys(status), func(key v1alpha1.CoderAIGatewayKeyIdentity) bool {
 		sighting := p.facts.Coder.Sightings[key.Serial]
-		return !sighting.EverListed && key.DeploymentID == list.DeploymentID && !lifecycle.IsInFormerDeployment(status, key)
+		return !sighting.EverListed && key.DeploymentID == list.DeploymentID &&
+			!lifecycle.IsInFormerDeployment(status, key)
 	})
 	isPastGrace := slices.ContainsFunc(status.RetiringKeys, func(key v1alpha1.CoderAIGatewayKeyRetiring) bool {
 		return !p.now().Before(p.object.Spec.Rotation.GraceEnd(key))

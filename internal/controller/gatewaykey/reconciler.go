@@ -57,8 +57,9 @@ func Loops(
 	now func() time.Time, wake loop.Wake, recordNamespace string,
 ) []loop.Loop {
 	r := &reconciler{
-		cluster: cluster, connections: connections, rollouts: rollouts, now: now, wake: wake, recordNamespace: recordNamespace,
-		unfinished: unfinished{since: map[types.NamespacedName]time.Time{}},
+		cluster: cluster, connections: connections, rollouts: rollouts, now: now, wake: wake,
+		recordNamespace: recordNamespace,
+		unfinished:      unfinished{since: map[types.NamespacedName]time.Time{}},
 	}
 	return []loop.Loop{
 		{Name: loop.GatewayKeys, Workers: 64, Reconcile: r.reconcile, Affected: r.affected, Urgent: r.isRevoking},
