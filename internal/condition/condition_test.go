@@ -15,9 +15,11 @@ import (
 func TestEachReasonOfAKeyMakesItsConditionTrue(t *testing.T) {
 	for want, reasons := range map[string]string{
 		"Ready": "Ready WaitingForGracePeriod WaitingForConsumers DeletingOrphans Suspended",
-		"Ready Reconciling": "IssuingKey RotationBlocked DeletingKeys ControlPlaneNotReady OperatorAccessNotReady " +
+		"Ready Reconciling": "Queued RevocationPending IssuingKey RotationBlocked DeletingKeys ControlPlaneNotReady " +
+			"OperatorAccessNotReady " +
 			"CoderUnavailable",
-		"Ready Stalled": `NotAllowed LicenseRequired CoderRejected NotSupported SecretNotOwned SecretNameReserved SecretWriteRejected
+		"Ready Stalled": `NotAllowed LicenseRequired CoderRejected NotSupported SecretNotOwned
+			SecretNameReserved SecretWriteRejected RolloutStuck
 			SecretConflict IssueFailing InvalidWindow KeyDeletedExternally CoderAnswerMismatch CoderDeploymentChanged`,
 	} {
 		for reason := range strings.FieldsSeq(reasons) {

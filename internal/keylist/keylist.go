@@ -69,3 +69,25 @@ func (k Key) Use() v1alpha1.KeyUse {
 	}
 	return ""
 }
+
+// Find returns the key with an ID.
+func Find(keys []Key, id string) (Key, bool) {
+	if i := slices.IndexFunc(keys, func(key Key) bool { return key.ID == id }); i >= 0 {
+		return keys[i], true
+	}
+	return Key{}, false
+}
+
+// UseOf returns the use of the key with an ID. It keeps what was known until the lists show better,
+// so that a restart of the operator writes nothing.
+func UseOf(keys []Key, id string, known v1alpha1.KeyUse) v1alpha1.KeyUse {
+	switch key, listed := Find(keys, id); {
+	case listed && key.Use() != "":
+		return key.Use()
+	case listed && known == v1alpha1.UseNever:
+		return v1alpha1.UseInUse
+	case listed && known == v1alpha1.UseGone:
+		return ""
+	}
+	return known
+}

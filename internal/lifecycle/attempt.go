@@ -2,13 +2,14 @@ package lifecycle
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/history"
+	"coder-key-operator/internal/keylist"
 	"coder-key-operator/internal/timing"
 )
 
@@ -63,56 +64,60 @@ func closeAttempt(f Facts) (r result) {
 
 // promote makes a newer key in the Secret the current one. Its marker is nil if that has been lost.
 func promote(f Facts, m *marker) (r result) {
-	held, previous := f.Secret.Key, f.status.CurrentKey
-	if held == nil || !held.Intact || held.Serial >= f.status.NextSerial || (previous != nil && held.Serial <= previous.Serial) {
+	if !f.holdsNewerKey() {
 		return r
 	}
-	listed, isListed := find(f.listed(), held.ID)
-	if held.Serial < f.status.SweptBelowSerial && !isListed {
-		return r // We may have deleted it as an orphan. That is drift, not the kill switch.
-	}
-
-	s := r.edit(f)
+	s, held, previous := r.edit(f), f.Secret.Key, f.status.CurrentKey
 	current := &v1alpha1.CoderAIGatewayKeyCurrent{CoderAIGatewayKeyIdentity: held.Identity()}
 	current.DeploymentID, current.IssuedAt = cmp.Or(current.DeploymentID, s.DeploymentID), *stamp(f.Now)
 	s.LastHandledTrigger = cmp.Or(held.Trigger, s.LastHandledTrigger)
 	var cause v1alpha1.IssueCause
-	if m != nil {
+	if listed, _ := keylist.Find(f.listed(), held.ID); m != nil {
 		cause, s.LastHandledTrigger, current.Use = m.Cause, m.Trigger, v1alpha1.UseNever
-	} else if isListed && listed.CreatedAt.Unix() > 0 && listed.CreatedAt.Before(f.Now) {
+	} else if listed.CreatedAt.Unix() > 0 && listed.CreatedAt.Before(f.Now) {
 		current.IssuedAt = *stamp(listed.CreatedAt) // A lost status does not make the key young again.
 	}
 	if cause == v1alpha1.CauseDrift {
 		s.LastDriftReissueTime = stampUp(f.Now)
 	}
-
-	s.RetiringKeys = slices.DeleteFunc(s.RetiringKeys, func(key retiring) bool { return key.ID == held.ID })
-	for i, key := range s.RetiringKeys {
-		if f.isAheadOfStatus(key) {
-			s.RetiringKeys[i].ReplacedAt = *stampUp(f.Now) // Only now have its gateways a key to move to.
-		}
-	}
 	if previous != nil {
-		historyOf(s, previous.Name).ReplacedAt = stamp(f.Now)
+		history.Open(s, previous.Name).ReplacedAt = stamp(f.Now)
 	}
-	if previous != nil && !previous.Revoked {
-		s.RetiringKeys = append(s.RetiringKeys, f.replaced(previous.Identity(), previous.Use))
-	}
-	s.CurrentKey, s.ConsecutiveIssueFailures, s.Retry, s.ConsumerRestart, s.Consumers = current, 0, nil, nil, nil
-	if previous != nil || s.HandedOverKey != nil || len(s.RetiringKeys) > 0 {
-		s.ConsumerRestart = &v1alpha1.CoderAIGatewayKeyRestart{Round: 1}
-	}
-	entry := historyOf(s, current.Name)
-	entry.Cause, entry.Trigger = cause, clip(s.LastHandledTrigger)
 
-	r.inform(EventKeyIssued, current.Name, "Secret %s now holds key %s (%s).",
-		f.spec().SecretName, current.Name, cmp.Or(cause, "found in the Secret"))
-	r.events[0].Cause = string(cause)
+	s.CurrentKey, s.RetiringKeys = current, f.retiringAfterPromotion()
+	s.ConsecutiveIssueFailures, s.Retry, s.ConsumerRestart, s.Consumers = 0, nil, nil, nil
+	if previous != nil || s.HandedOverKey != nil || len(s.RetiringKeys) > 0 {
+		s.ConsumerRestart = &round{Round: 1}
+	}
+	history.NoteIssue(s, cause)
+	r.announce(f.says().KeyIssued(current.Name, cause))
 	if handed := s.HandedOverKey; handed != nil && handed.ID != "" && handed.Use == "" && !f.Secret.RetireOldKey {
-		r.warn(EventKeyHandedOver, handed.Name, "Secret %s held key %q (ID %s), which is not the operator's and stays "+
-			"valid. %s says when nothing uses it any more.", f.spec().SecretName, handed.Name, handed.ID, f.command("status"))
+		r.announce(f.says().KeyHandedOver(*handed))
 	}
 	return r
+}
+
+// holdsNewerKey is false for a key that we may have deleted as an orphan. That is drift, not the kill switch.
+func (f Facts) holdsNewerKey() bool {
+	held, s := f.Secret.Key, f.status
+	return held != nil && held.Intact && held.Serial < s.NextSerial &&
+		(s.CurrentKey == nil || held.Serial > s.CurrentKey.Serial) &&
+		(held.Serial >= s.SweptBelowSerial || f.isListed(held.ID))
+}
+
+func (f Facts) retiringAfterPromotion() (keys []retiring) {
+	for _, key := range f.status.DeepCopy().RetiringKeys {
+		if f.isAheadOfStatus(key) {
+			key.ReplacedAt = *stampUp(f.Now) // Only now have its gateways a key to move to.
+		}
+		if !f.holds(key.ID) {
+			keys = append(keys, key)
+		}
+	}
+	if previous := f.status.CurrentKey; previous != nil && !previous.Revoked {
+		keys = append(keys, f.replaced(previous.Identity(), previous.Use))
+	}
+	return keys
 }
 
 // recordFailure notes an attempt that did not reach the Secret, and when the next may start.
@@ -136,7 +141,7 @@ func recordFailure(f Facts, m *marker) (r result) {
 		s.ConsecutiveIssueFailures = min(max(s.ConsecutiveIssueFailures, 0), 1<<30) + 1
 		s.LastUncertainCreateTime, retry.Attempt = stampUp(f.Now), m
 		verdict, wait = f.afterFailure(attempt, s.ConsecutiveIssueFailures)
-		r.warn(EventIssueFailed, m.Name, "Key %s did not reach the Secret: %s.", m.Name, attempt.Message)
+		r.announce(f.says().IssueFailed(m.Name, attempt.Message))
 	}
 	if attempt.Outcome == Mismatched {
 		s.AnswerMismatchGeneration = f.Object.Generation
@@ -148,20 +153,24 @@ func recordFailure(f Facts, m *marker) (r result) {
 }
 
 func (f Facts) afterFailure(attempt Attempt, failures int32) (verdict condition.Verdict, wait time.Duration) {
-	verdict = condition.New(v1alpha1.ReasonIssuingKey,
-		"The last attempt to issue a key failed: %s. The operator tries again.", attempt.Message)
-	if attempt.Outcome == WriteRefused {
-		verdict = f.writeRejected(attempt.Message)
+	if verdict = f.says().AttemptFailed(attempt.Message); attempt.Outcome == WriteRefused {
+		verdict = f.says().WriteRefused(attempt.Message)
 	}
 	switch {
 	case failures >= stallAfterFailures:
-		return condition.New(v1alpha1.ReasonIssueFailing, "%d or more attempts in a row failed, the last because %s. "+
-			"The operator tries once an hour; mend the cause and run %s to try now.",
-			stallAfterFailures, attempt.Message, f.command("rotate")), time.Hour
+		return f.says().AttemptsKeepFailing(stallAfterFailures, attempt.Message), time.Hour
 	case failures >= sweepAfterFailures:
 		return verdict, max(f.settleEnd().Sub(f.Now), 0)
 	case failures == 1:
 		return verdict, time.Second
 	}
 	return verdict, 5 * time.Second
+}
+
+// endMismatch ends the stall after a mismatched answer, which any change of the spec does.
+func endMismatch(f Facts) (r result) {
+	if since := f.status.AnswerMismatchGeneration; since != 0 && since != f.Object.Generation {
+		r.edit(f).AnswerMismatchGeneration = 0
+	}
+	return r
 }

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
 )
@@ -78,7 +80,7 @@ func TestWaitingWritesStatusOnce(t *testing.T) {
 		w := steady(c.at - 2*time.Second)
 		c.arrange(w)
 		*w.status, w.Now = w.decide(t).Status, w.Now.Add(time.Second)
-		if plan := w.decide(t); plan.Changes(w.status) {
+		if plan := w.decide(t); !equality.Semantic.DeepEqual(&plan.Status, w.status) {
 			t.Errorf("%s: a second later, status is stored again as %+v", title, plan.Status)
 		}
 	}

@@ -30,7 +30,6 @@ var bookkeeping = []rule{
 	dropImpossibleStatus,
 	followDeployment,
 	raiseSerials,
-	startHistory,
 	closeAttempt, // A key that has reached the Secret becomes the current one.
 	rememberFormerDeployments,
 	correctIDs,
@@ -38,6 +37,7 @@ var bookkeeping = []rule{
 	killSwitch,
 	dropGoneKeys,
 	noteSuspension,
+	endMismatch,
 	showSchedule,
 }
 

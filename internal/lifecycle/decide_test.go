@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"coder-key-operator/api/v1alpha1"
@@ -154,7 +155,7 @@ func TestAnIdleObjectHasNothingToDo(t *testing.T) {
 	w := steady(day)
 	*w.status = w.decide(t).Status
 	plan := w.decide(t)
-	if plan.Changes(w.status) || plan.Step.Action != "" || plan.Order != nil ||
+	if !equality.Semantic.DeepEqual(&plan.Status, w.status) || plan.Step.Action != "" || plan.Order != nil ||
 		!condition.Of(plan.Status.Conditions).Settled() {
 		t.Errorf("got %+v", plan)
 	}

@@ -26,13 +26,11 @@ func deleteObject(f Facts) (r result) {
 
 	// While we are its controller, the garbage collector would take a retained Secret along.
 	// This hangs no namespace, whose deletion removes the Secret.
-	isRetaining := f.spec().DeletionPolicy == v1alpha1.DeletionPolicyRetain
-	if trouble := f.secretTrouble(); trouble.verdict.Exists() && isRetaining && f.Secret.Owned && f.Secret.Controller != "" {
-		trouble.verdict.Message = "Deletion waits until the retained Secret is released. " + trouble.verdict.Message
-		return trouble
+	trouble := f.secretTrouble()
+	if trouble.verdict.Exists() && f.retains() && f.Secret.Owned && f.Secret.Controller != "" {
+		return waiting(trouble.wake, f.says().ReleasingSecret(trouble.verdict))
 	}
-	r.say(v1alpha1.ReasonDeletingKeys,
-		"Finishing the deletion. If this lasts, check that the operator may write ConfigMaps in its own namespace.")
+	r.say(f.says().LettingGo())
 	if f.needsTidying() {
 		r.step.Action = Tidy
 	}
@@ -49,7 +47,7 @@ func deleteObject(f Facts) (r result) {
 
 func (f Facts) deleteCondemnedKeys() (r result) {
 	// Under Retain this releases the Secret, and with that fences off a paused leader whose key we are about to delete.
-	if f.needsTidying() && f.spec().DeletionPolicy == v1alpha1.DeletionPolicyRetain {
+	if f.needsTidying() && f.retains() {
 		r.step.Action = Tidy
 	}
 	for _, key := range f.existing() {
@@ -57,13 +55,11 @@ func (f Facts) deleteCondemnedKeys() (r result) {
 			r = r.then(f.deleteKey(key, time.Time{}))
 		}
 	}
-	if problem := f.coderProblem(); problem.Exists() {
-		r.say(problem.Reason, "Deletion waits until the keys are deleted in Coder. %s", problem.Message)
-	}
-	if f.status.DeletionStartTime == nil && (f.Coder.Leaving || r.verdict.Exists()) {
+	trouble := r.verdict.Or(f.coderProblem())
+	if f.status.DeletionStartTime == nil && (f.Coder.Leaving || trouble.Exists()) {
 		r.edit(f).DeletionStartTime = stampUp(f.Now)
 	}
-	r.say(v1alpha1.ReasonDeletingKeys, "Deleting the object's keys in Coder. Until that is done, they are valid.")
+	r.verdict = f.says().DeletingKeys(trouble)
 	return r
 }
 
@@ -78,6 +74,8 @@ func (f Facts) hasCondemnedKey() bool {
 func (f Facts) isCondemnedEntry(key keylist.Key) bool {
 	return f.isCondemned(identity{Serial: key.Serial, ID: key.ID})
 }
+
+func (f Facts) retains() bool { return f.spec().DeletionPolicy == v1alpha1.DeletionPolicyRetain }
 
 func (f Facts) isRetained(key identity) bool {
 	var heldID string
@@ -121,7 +119,9 @@ func (f Facts) record(url, deploymentID string, belowSerial *int64) result {
 }
 
 func (f Facts) isRecorded(url, deploymentID string) bool {
-	return slices.ContainsFunc(f.Records, func(r *record.Record) bool { return r.URL == url && r.DeploymentID == deploymentID })
+	return slices.ContainsFunc(f.Records, func(r *record.Record) bool {
+		return r.URL == url && r.DeploymentID == deploymentID
+	})
 }
 
 func (f Facts) createMayStillLand() bool {

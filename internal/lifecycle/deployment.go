@@ -5,6 +5,7 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/history"
 	"coder-key-operator/internal/keylist"
 )
 
@@ -17,7 +18,8 @@ func followDeployment(f Facts) (r result) {
 		f.status = r.status
 	}
 	list, was := f.Coder.List, f.status
-	if list == nil || (list.DeploymentID == was.DeploymentID && list.URL == was.URL && was.DeploymentChangedGeneration == 0) {
+	if list == nil ||
+		(list.DeploymentID == was.DeploymentID && list.URL == was.URL && was.DeploymentChangedGeneration == 0) {
 		return r
 	}
 	// An object that can have no key anywhere is free to follow its control plane.
@@ -35,10 +37,9 @@ func followDeployment(f Facts) (r result) {
 
 	s.DeploymentChangedGeneration, s.FormerDeployments = 0, slices.DeleteFunc(s.FormerDeployments, f.isBackAt)
 	if hasMoved {
-		r.inform(EventDeploymentAccepted, "", "Moving from %s (Coder deployment %s) to %s (%s).",
-			was.URL, was.DeploymentID, list.URL, list.DeploymentID)
-		s.FormerDeployments = append(s.FormerDeployments,
-			formerDeployment{DeploymentID: was.DeploymentID, URL: was.URL, BelowSerial: was.NextSerial})
+		former := formerDeployment{DeploymentID: was.DeploymentID, URL: was.URL, BelowSerial: was.NextSerial}
+		s.FormerDeployments = append(s.FormerDeployments, former)
+		r.announce(f.says().DeploymentAccepted(former, list.URL, list.DeploymentID))
 	}
 	if was.DeploymentID != "" || len(list.Keys) > 0 {
 		s.DeploymentID, s.URL = list.DeploymentID, list.URL
@@ -47,17 +48,13 @@ func followDeployment(f Facts) (r result) {
 }
 
 func (f Facts) deploymentVerdict() condition.Verdict {
-	switch s, list, name := f.status, f.Coder.List, f.spec().ControlPlaneRef.Name; {
+	switch s, list := f.status, f.Coder.List; {
 	case s.DeploymentChangedGeneration == 0:
 		return condition.Verdict{}
 	case list != nil && list.DeploymentID == s.DeploymentID:
-		return condition.New(v1alpha1.ReasonCoderDeploymentChanged, "Control plane %s now reaches %s, which lacks this "+
-			"object's newest key: it is a copy of the Coder at %s, or someone deleted the key. Point it back, or get a key "+
-			"there by changing this object's spec.", name, list.URL, s.URL)
+		return f.says().AtACopy(list.URL, s.URL)
 	default:
-		return condition.New(v1alpha1.ReasonCoderDeploymentChanged, "Control plane %s no longer reaches Coder deployment "+
-			"%s, which has this object's keys. Point it back, or accept the new deployment by changing this object's spec.",
-			name, s.DeploymentID)
+		return f.says().AtAnotherCoder(s.DeploymentID)
 	}
 }
 
@@ -108,26 +105,33 @@ func rememberFormerDeployments(f Facts) (r result) {
 // Secret, or inside its grace period. We have no token there, and so cannot see whether they are in use.
 func leaveFormerDeployments(f Facts) (r result) {
 	for _, former := range f.status.FormerDeployments {
-		isThere := func(key identity) bool { return isIn(f.status, former, key) }
-		isNeeded := func(key retiring) bool {
-			return isThere(key.Identity()) && !f.isStolen(key.Serial) &&
-				(f.spec().Suspend || !f.hasReached(f.spec().Rotation.GraceEnd(key)))
-		}
-		current, held := f.status.CurrentKey, f.Secret.Key
+		isThere := func(key retiring) bool { return isIn(f.status, former, key.Identity()) }
 		switch {
-		case current != nil && isThere(current.Identity()), held != nil && isThere(held.Identity()):
-		case slices.ContainsFunc(f.status.RetiringKeys, isNeeded):
+		case f.stillNeeds(former):
 		case !f.isRecorded(former.URL, former.DeploymentID):
 			r = r.then(f.record(former.URL, former.DeploymentID, &former.BelowSerial))
 		default:
 			s := r.edit(f)
-			s.FormerDeployments = slices.DeleteFunc(s.FormerDeployments, func(other formerDeployment) bool { return other == former })
-			s.RetiringKeys = slices.DeleteFunc(s.RetiringKeys, func(key retiring) bool { return isThere(key.Identity()) })
-			for _, key := range slices.DeleteFunc(LiveKeys(f.status), func(key identity) bool { return !isThere(key) }) {
-				historyOf(s, key.Name).End = v1alpha1.EndLeftToRecord
+			for _, key := range s.RetiringKeys {
+				if isThere(key) {
+					history.Open(s, key.Name).End = v1alpha1.EndLeftToRecord
+				}
 			}
-			r.inform(EventCleanupRecorded, "", "The keys in Coder deployment %s are left to a cleanup record.", former.DeploymentID)
+			i := slices.Index(s.FormerDeployments, former)
+			s.FormerDeployments = slices.Delete(s.FormerDeployments, i, i+1)
+			s.RetiringKeys = slices.DeleteFunc(s.RetiringKeys, isThere)
+			r.announce(f.says().CleanupRecorded(former.DeploymentID))
 		}
 	}
 	return r
+}
+
+func (f Facts) stillNeeds(former formerDeployment) bool {
+	s, held := f.status, f.Secret.Key
+	return (s.CurrentKey != nil && isIn(s, former, s.CurrentKey.Identity())) ||
+		(held != nil && isIn(s, former, held.Identity())) ||
+		slices.ContainsFunc(s.RetiringKeys, func(key retiring) bool {
+			return isIn(s, former, key.Identity()) && !f.isStolen(key.Serial) &&
+				(f.spec().Suspend || !f.hasReached(f.spec().Rotation.GraceEnd(key)))
+		})
 }

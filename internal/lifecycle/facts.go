@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"fmt"
 	"time"
 
 	"coder-key-operator/api/v1alpha1"
@@ -9,6 +8,7 @@ import (
 	"coder-key-operator/internal/consumers"
 	"coder-key-operator/internal/keylist"
 	"coder-key-operator/internal/keyname"
+	"coder-key-operator/internal/message"
 	"coder-key-operator/internal/record"
 )
 
@@ -139,7 +139,4 @@ func (f Facts) holdsWorkingKey() bool {
 	return f.holdsCurrent() && !f.status.CurrentKey.Revoked && !f.currentIsStolen()
 }
 
-// command is a command line for a message, which can be pasted from any namespace.
-func (f Facts) command(verb string) string {
-	return fmt.Sprintf("`coder-keys %s %s -n %s`", verb, f.Object.Name, f.Object.Namespace)
-}
+func (f Facts) says() message.About { return message.About{Object: f.Object} }

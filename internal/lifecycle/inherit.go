@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/internal/condition"
 	"coder-key-operator/internal/keylist"
 	"coder-key-operator/internal/keyname"
 )
@@ -21,36 +20,33 @@ func inherit(f Facts) (r result) {
 		(handed.DeploymentID != "" && handed.DeploymentID != f.list().DeploymentID) {
 		return r
 	}
-	s, others := r.edit(f), f.list().Others
-	if s.HandedOverKey.Use = useOf(others, handed.ID, handed.Use); f.lacksOther(handed.ID) {
+	s, others, now := r.edit(f), f.list().Others, stampUp(f.Now)
+	if s.HandedOverKey.Use = keylist.UseOf(others, handed.ID, handed.Use); f.lacksOther(handed.ID) {
 		s.HandedOverKey.Use = v1alpha1.UseGone
 	}
 	if f.Secret.RetireOldKey && !handed.Inherited && f.holdsWorkingKey() {
 		s.HandedOverKey.Inherited = true
 		for _, key := range others {
-			if isKin(key.Name, handed.Name) && !slices.ContainsFunc(s.InheritedKeys, func(k inherited) bool { return k.ID == key.ID }) {
-				s.InheritedKeys = append(s.InheritedKeys, inherited{ID: key.ID, Name: key.Name, InheritedAt: *stampUp(f.Now)})
+			if isKin(key.Name, handed.Name) && !hasKey(s.InheritedKeys, key.ID) {
+				s.InheritedKeys = append(s.InheritedKeys, inherited{ID: key.ID, Name: key.Name, InheritedAt: *now})
 			}
 		}
 	}
-	if f.Coder.FormerOwnerLives || hasNewerKin(s.InheritedKeys, others) {
-		if len(s.InheritedKeys) > 0 {
-			r.warn(EventKeyNotInherited, handed.Name, "Key %q belongs to an object that is still alive, here or in another "+
-				"cluster, so the operator deletes none of that object's keys.", handed.Name)
-		}
+	if len(s.InheritedKeys) > 0 && (f.Coder.FormerOwnerLives || hasNewerKin(s.InheritedKeys, others)) {
 		s.InheritedKeys = nil
+		r.announce(f.says().KeyNotInherited(handed.Name))
 	}
 
 	keys := s.InheritedKeys
 	s.InheritedKeys = nil
 	for _, key := range keys {
 		if f.lacksOther(key.ID) {
-			r.inform(EventKeyRetired, key.Name, "Handed-over key %s is deleted in Coder.", key.Name)
+			r.announce(f.says().KeyEnded(key.Name, v1alpha1.EndUnused))
 			continue
 		}
-		key.Use = useOf(others, key.ID, key.Use)
+		key.Use = keylist.UseOf(others, key.ID, key.Use)
 		s.InheritedKeys = append(s.InheritedKeys, key)
-		if listed, ok := find(others, key.ID); ok {
+		if listed, ok := keylist.Find(others, key.ID); ok {
 			r = r.then(f.retireInherited(listed, key.InheritedAt.Add(f.spec().Rotation.GracePeriod())))
 		}
 	}
@@ -60,13 +56,11 @@ func inherit(f Facts) (r result) {
 func (f Facts) retireInherited(key keylist.Key, graceEnd time.Time) result {
 	switch {
 	case !f.hasReached(graceEnd):
-		return waiting(graceEnd, v1alpha1.ReasonWaitingForGracePeriod,
-			"Handed-over key %q stays valid until %s at least. No action is needed.", key.Name, condition.Time(graceEnd))
+		return waiting(graceEnd, f.says().InGrace(key.Name, graceEnd))
 	case key.IsUnused() && f.holdsWorkingKey() && !f.spec().Suspend:
 		return f.deleteKey(key, graceEnd)
 	}
-	return waiting(time.Time{}, v1alpha1.ReasonWaitingForConsumers,
-		"Handed-over key %q may still be in use. It is deleted once it is not. Restart any gateway that still has it.", key.Name)
+	return result{verdict: f.says().WithoutDeadline(key.Name)}
 }
 
 // isKin reports whether two names are the same, or of keys that were issued for the same object.
@@ -79,14 +73,17 @@ func isKin(a, b string) bool {
 // hasNewerKin reports whether the former object has had a new key since, and so lives on in another cluster.
 func hasNewerKin(keys []inherited, listed []keylist.Key) bool {
 	return slices.ContainsFunc(listed, func(other keylist.Key) bool {
-		return !slices.ContainsFunc(keys, func(key inherited) bool { return key.ID == other.ID }) &&
-			slices.ContainsFunc(keys, func(key inherited) bool {
-				return isKin(key.Name, other.Name) && other.CreatedAt.After(key.InheritedAt.Time)
-			})
+		return !hasKey(keys, other.ID) && slices.ContainsFunc(keys, func(key inherited) bool {
+			return isKin(key.Name, other.Name) && other.CreatedAt.After(key.InheritedAt.Time)
+		})
 	})
 }
 
+func hasKey(keys []inherited, id string) bool {
+	return slices.ContainsFunc(keys, func(key inherited) bool { return key.ID == id })
+}
+
 func (f Facts) lacksOther(id string) bool {
-	_, listed := find(f.list().Others, id)
+	_, listed := keylist.Find(f.list().Others, id)
 	return !listed && !f.list().MayHide(id)
 }

@@ -7,6 +7,7 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/keylist"
 	"coder-key-operator/internal/schedule"
 )
 
@@ -18,11 +19,10 @@ const maxAttemptsPastOrphan = 10
 func issue(f Facts) result {
 	r := result{verdict: f.prohibition()}.then(f.secretTrouble())
 	if err := schedule.CheckWindow(f.spec().Rotation.Window); err != nil {
-		r.say(v1alpha1.ReasonInvalidWindow,
-			"No scheduled rotation can start, because rotation.window.%s. Correct or remove the window.", err)
+		r.say(f.says().InvalidWindow(err))
 	}
 	if f.spec().Suspend {
-		r.say(v1alpha1.ReasonSuspended, "No key is created or retired. To go on, run %s.", f.command("resume"))
+		r.say(f.says().Suspended())
 	}
 	cause := f.cause()
 	if cause == "" {
@@ -34,14 +34,10 @@ func issue(f Facts) result {
 	if wait := f.waitToCreate(cause); wait.verdict.Exists() {
 		return r.then(wait)
 	}
-
-	retry := f.status.Retry
-	if retry != nil && retry.Generation == f.Object.Generation && retry.Reason == v1alpha1.ReasonIssueFailing {
-		r.say(retry.Reason, "%s", retry.Message) // The hourly try does not end the stall; its success does.
+	if failure := f.lastFailure(); failure.Reason == v1alpha1.ReasonIssueFailing {
+		r.say(failure) // The hourly try does not end the stall; its success does.
 	}
-	r.say(v1alpha1.ReasonIssuingKey, "Issuing a key (%s). No action is needed.", cause)
-	r.step = f.createStep(cause)
-	return r
+	return r.then(result{step: f.createStep(cause), verdict: f.says().Issuing(cause)})
 }
 
 // cause says why a key is needed, or "" if none is.
@@ -74,8 +70,7 @@ func (f Facts) mayCreate() bool {
 func (f Facts) prohibition() condition.Verdict {
 	var mismatch condition.Verdict
 	if f.status.AnswerMismatchGeneration != 0 {
-		mismatch = condition.New(v1alpha1.ReasonCoderAnswerMismatch, "Coder answered a create with a key other than the "+
-			"one requested. Check what sits in front of Coder, then change the spec or run %s.", f.command("rotate"))
+		mismatch = f.says().AnswerMismatch()
 	}
 	return f.killSwitchVerdict().Or(mismatch).Or(f.deploymentVerdict()).Or(f.secretObstacle()).Or(f.Coder.Refusal)
 }
@@ -85,24 +80,18 @@ func (f Facts) waitToCreate(cause v1alpha1.IssueCause) result {
 	isRotation := cause == v1alpha1.CauseTrigger || cause == v1alpha1.CauseSchedule
 	switch retry, current := f.waitToRetry(), f.status.CurrentKey; {
 	case cause == v1alpha1.CauseDrift && !f.hasReached(f.conflictEnd()):
-		return waiting(f.conflictEnd(), v1alpha1.ReasonSecretConflict, "Secret %s lost its key again within one grace "+
-			"period, so something else writes it. Stop that writer, then run %s, or wait until %s.",
-			f.spec().SecretName, f.command("rotate"), condition.Time(f.conflictEnd()))
+		return waiting(f.conflictEnd(), f.says().SecretConflict(f.conflictEnd()))
 	case isRotation && len(f.status.RetiringKeys) >= MaxRetiring:
-		return waiting(time.Time{}, v1alpha1.ReasonRotationBlocked, "The rotation waits while %d keys retire. It "+
-			"starts when one has gone; %s ends them all now.", MaxRetiring, f.command("revoke --keep-current"))
+		return result{verdict: f.says().TooManyRetiring(MaxRetiring)}
 	case retry.verdict.Exists():
 		return retry
 	case !f.currentIsStolen() && f.sweepIsOverdue():
-		return waiting(time.Time{}, v1alpha1.ReasonRotationBlocked,
-			"The next key waits until orphaned keys are deleted, at %s. No action is needed.", condition.Time(f.settleEnd()))
+		return result{verdict: f.says().SweepComesFirst(f.settleEnd())}
 	case f.Coder.Queued:
-		return waiting(time.Time{}, v1alpha1.ReasonQueued,
-			"The key (%s) is queued behind others, to stay within Coder's rate limit. No action is needed.", cause)
+		return result{verdict: f.says().Queued(cause)}
 	case f.mayBeKilled() && !f.isListed(current.ID) && !f.listIsTooOldFor(current.Identity()):
 		// Invariant (P4): a key is replaced only after a new list has shown that nobody deleted it.
-		return waiting(time.Time{}, v1alpha1.ReasonIssuingKey,
-			"Waiting for Coder to list key %s, before it is replaced. No action is needed.", current.Name)
+		return result{verdict: f.says().AwaitingList(current.Name)}
 	}
 	return result{}
 }
@@ -110,30 +99,30 @@ func (f Facts) waitToCreate(cause v1alpha1.IssueCause) result {
 // listIsTooOldFor reports whether the list simply predates a key, which the new list before a create mends.
 func (f Facts) listIsTooOldFor(key identity) bool { return f.sighting(key) == Sighting{ID: key.ID} }
 
-// mayBeKilled reports whether it would be the kill switch if the current key were gone from Coder.
-func (f Facts) mayBeKilled() bool {
-	current := f.status.CurrentKey
-	return current != nil && !current.Revoked && !f.currentIsStolen() && f.isHere(current.Identity())
+// lastFailure is that of the latest attempt. A change of the spec sets it aside.
+func (f Facts) lastFailure() condition.Verdict {
+	if retry := f.status.Retry; retry != nil && retry.Generation == f.Object.Generation {
+		return condition.Verdict{Reason: retry.Reason, Message: retry.Message}
+	}
+	return condition.Verdict{}
 }
 
-// waitToRetry has a verdict until the wait after a failed attempt is over. A spec change sets that wait aside.
+// waitToRetry has a verdict until the wait after a failed attempt is over.
 func (f Facts) waitToRetry() result {
-	switch retry := f.status.Retry; {
-	case retry == nil || retry.Generation != f.Object.Generation:
-	case !f.hasReached(retry.Time.Time):
-		return waiting(retry.Time.Time, retry.Reason, "%s", retry.Message)
+	switch failure := f.lastFailure(); {
+	case !failure.Exists():
+	case !f.hasReached(f.status.Retry.Time.Time):
+		return waiting(f.status.Retry.Time.Time, failure)
 	case f.retriesAfterSweep() && !f.hasReached(f.settleEnd()):
-		return waiting(f.settleEnd(), retry.Reason, "%s", retry.Message)
+		return waiting(f.settleEnd(), failure)
 	case f.retriesAfterSweep() && len(f.orphans()) > 0:
-		return result{verdict: f.deleteKey(f.orphans()[0], time.Time{}).verdict}.
-			then(waiting(time.Time{}, retry.Reason, "%s", retry.Message))
+		return result{verdict: f.deleteKey(f.orphans()[0], time.Time{}).verdict.Or(failure)}
 	}
 	return result{}
 }
 
 func (f Facts) retriesAfterSweep() bool {
-	retry := f.status.Retry
-	return retry != nil && retry.Generation == f.Object.Generation && retry.Refusals == 0 &&
+	return f.lastFailure().Exists() && f.status.Retry.Refusals == 0 &&
 		f.status.ConsecutiveIssueFailures >= sweepAfterFailures
 }
 
@@ -148,8 +137,9 @@ func (f Facts) createStep(cause v1alpha1.IssueCause) Step {
 	}
 	// A refused write wastes a key. A vanished Secret is often the first sign that its namespace is being deleted.
 	retry := f.status.Retry
-	step.DryRun = (f.status.CurrentKey != nil && !f.Secret.Exists) ||
-		(retry != nil && (retry.Reason == v1alpha1.ReasonSecretWriteRejected || retry.Reason == v1alpha1.ReasonIssueFailing))
+	wasRefused := retry != nil &&
+		(retry.Reason == v1alpha1.ReasonSecretWriteRejected || retry.Reason == v1alpha1.ReasonIssueFailing)
+	step.DryRun = wasRefused || (f.status.CurrentKey != nil && !f.Secret.Exists)
 	return step
 }
 
@@ -162,37 +152,30 @@ func (f Facts) marked() *status {
 	}
 	s.NextSerial++
 	s.LastCreateAttemptTime, s.DeploymentID, s.URL = stampUp(f.Now), f.list().DeploymentID, f.list().URL
-	if foreign := f.Secret.Foreign; foreign.ID != "" || cause == v1alpha1.CauseHandover {
-		if s.HandedOverKey == nil || s.HandedOverKey.ID != foreign.ID {
-			s.HandedOverKey = &foreign
-		}
+	foreign := f.Secret.Foreign
+	if (foreign.ID != "" || cause == v1alpha1.CauseHandover) &&
+		(s.HandedOverKey == nil || s.HandedOverKey.ID != foreign.ID) {
+		s.HandedOverKey = &foreign
 	}
 	// Invariant (P1): an older key of ours that someone put in the Secret gets a full grace period. It is replaced
 	// within IssueTimeout, and by then we may have crashed and forgotten it.
-	if held := f.Secret.Key; held != nil && (s.CurrentKey == nil || s.CurrentKey.ID != held.ID) &&
-		(f.isListed(held.ID) || f.isNamed(held.ID)) {
-		key := retiring{CoderAIGatewayKeyIdentity: held.Identity(), ReplacedAt: *stampUp(f.Now.Add(IssueTimeout))}
-		if i := slices.IndexFunc(s.RetiringKeys, func(other retiring) bool { return other.ID == held.ID }); i >= 0 {
-			key.DeploymentID, key.Use = s.RetiringKeys[i].DeploymentID, s.RetiringKeys[i].Use
-			s.RetiringKeys[i] = key
-		} else {
-			key.DeploymentID = s.DeploymentID
-			s.RetiringKeys = append(s.RetiringKeys, key)
-		}
+	if held := f.Secret.Key; held != nil && f.isListed(held.ID) && !f.isNamed(held.ID) {
+		listed, _ := keylist.Find(f.listed(), held.ID)
+		s.RetiringKeys = append(s.RetiringKeys, f.replaced(identityOf(listed, s), ""))
+	}
+	if i := slices.IndexFunc(s.RetiringKeys, func(key retiring) bool { return f.holds(key.ID) }); i >= 0 {
+		s.RetiringKeys[i] = f.replaced(s.RetiringKeys[i].Identity(), s.RetiringKeys[i].Use)
+		s.RetiringKeys[i].ReplacedAt = *stampUp(f.Now.Add(IssueTimeout))
 	}
 	return s
 }
 
-// showSchedule keeps nextRotationTime.
-func showSchedule(f Facts) (r result) {
-	next, _ := schedule.Next(f.spec().Rotation, f.status, f.Now) // A bad window has no rotation, and issue reports it.
-	if !next.Start.Equal(timeOf(f.status.NextRotationTime)) {
-		if r.edit(f).NextRotationTime = nil; !next.Start.IsZero() {
-			r.status.NextRotationTime = stamp(next.Start)
-		}
-	}
-	if !f.hasReached(next.Until) {
-		r.wake = next.Until
+// showSchedule keeps nextRotationTime. A bad window has no rotation, and issue reports it.
+func showSchedule(f Facts) result {
+	next, _ := schedule.Next(f.spec().Rotation, f.status, f.Now)
+	r := result{wake: next.Alarm}
+	if !next.Start.Equal(f.status.NextRotationTime) {
+		r.edit(f).NextRotationTime = next.Start
 	}
 	return r
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/history"
 	"coder-key-operator/internal/keylist"
 	"coder-key-operator/internal/timing"
 )
@@ -29,15 +30,12 @@ func (f Facts) listed() []keylist.Key {
 	return nil
 }
 
-func find(keys []keylist.Key, id string) (keylist.Key, bool) {
-	if i := slices.IndexFunc(keys, func(key keylist.Key) bool { return key.ID == id }); i >= 0 {
-		return keys[i], true
-	}
-	return keylist.Key{}, false
+func identityOf(key keylist.Key, s *status) identity {
+	return identity{Serial: key.Serial, ID: key.ID, Name: key.Name, DeploymentID: s.DeploymentID}
 }
 
 func (f Facts) isListed(id string) bool {
-	_, listed := find(f.listed(), id)
+	_, listed := keylist.Find(f.listed(), id)
 	return listed
 }
 
@@ -79,30 +77,27 @@ func (f Facts) isGone(key identity) bool {
 	case sighting.EverListed:
 		return !f.isCondemned(key)
 	default:
-		return !f.list().Begun.Before(f.issuedAt(key).Add(ListLag))
+		return !f.list().Begun.Before(history.IssuedAt(f.status, key.Name).Add(ListLag))
 	}
 }
 
 // deleteKey asks for a delete, unless the last one failed a moment ago. Each key waits alone, so none holds up another.
-func (f Facts) deleteKey(key keylist.Key, listSince time.Time) (r result) {
+func (f Facts) deleteKey(key keylist.Key, listSince time.Time) result {
 	last := f.Coder.Deletes[key.ID]
-	if last.Problem.Exists() {
-		r.say(last.Problem.Reason, "Key %s could not be deleted yet. %s", key.Name, last.Problem.Message)
-	}
-	if last.Problem.Exists() && !f.hasReached(last.RetryAt) {
-		r.wake = last.RetryAt
-		return r
+	failure := f.says().DeleteFailed(key.Name, last.Problem)
+	if failure.Exists() && !f.hasReached(last.RetryAt) {
+		return waiting(last.RetryAt, failure)
 	}
 	_, isOurs := f.owner().Serial(key.Name)
-	r.step = Step{Action: Delete, Key: key, ListSince: listSince, Orphan: isOurs && !f.isNamed(key.ID)}
-	return r
+	step := Step{Action: Delete, Key: key, ListSince: listSince, Orphan: isOurs && !f.isNamed(key.ID)}
+	return result{step: step, verdict: failure}
 }
 
 // correctIDs takes IDs from the list, in case the answer to a create had the wrong one.
 func correctIDs(f Facts) (r result) {
 	current, held := f.status.CurrentKey, f.Secret.Key
 	for _, listed := range f.listed() {
-		differs := func(key identity) bool { return key.Serial == listed.Serial && key.ID != listed.ID && f.isHere(key) }
+		differs := func(k identity) bool { return k.Serial == listed.Serial && k.ID != listed.ID && f.isHere(k) }
 		for i, key := range f.status.RetiringKeys {
 			if differs(key.Identity()) {
 				r.edit(f).RetiringKeys[i].ID = listed.ID
@@ -120,29 +115,16 @@ func correctIDs(f Facts) (r result) {
 // noteUse shows in status whether each key is in use. Only a change of that costs a write.
 func noteUse(f Facts) (r result) {
 	if key := f.status.CurrentKey; key != nil && !key.Revoked {
-		if use := useOf(f.listed(), key.ID, key.Use); use != key.Use {
+		if use := keylist.UseOf(f.listed(), key.ID, key.Use); use != key.Use {
 			r.edit(f).CurrentKey.Use = use
 		}
 	}
 	for i, key := range f.status.RetiringKeys {
-		if use := useOf(f.listed(), key.ID, key.Use); use != key.Use {
+		if use := keylist.UseOf(f.listed(), key.ID, key.Use); use != key.Use {
 			r.edit(f).RetiringKeys[i].Use = use
 		}
 	}
 	return r
-}
-
-// useOf keeps what was known until the lists show better, so that a restart of the operator writes nothing.
-func useOf(keys []keylist.Key, id string, known v1alpha1.KeyUse) v1alpha1.KeyUse {
-	switch key, listed := find(keys, id); {
-	case listed && key.Use() != "":
-		return key.Use()
-	case listed && known == v1alpha1.UseNever:
-		return v1alpha1.UseInUse
-	case listed && known == v1alpha1.UseGone:
-		return ""
-	}
-	return known
 }
 
 // dropGoneKeys takes out of status's care each key that Coder no longer has.
@@ -151,19 +133,23 @@ func dropGoneKeys(f Facts) (r result) {
 		if !f.isGone(key) {
 			continue
 		}
-		s := r.edit(f)
-		end := f.endOf(key)
-		historyOf(s, key.Name).End, historyOf(s, key.Name).EndedAt = end, stamp(f.Now)
+		s, end := r.edit(f), history.EndOf(f.status, f.spec().Rotation, key.Name, f.Now)
+		if f.isCondemned(key) {
+			end = v1alpha1.EndRevoked
+		}
+		entry := history.Open(s, key.Name)
+		entry.End, entry.EndedAt = end, stamp(f.Now)
 		s.RetiringKeys = slices.DeleteFunc(s.RetiringKeys, func(other retiring) bool { return other.Name == key.Name })
 		isCurrent := s.CurrentKey != nil && s.CurrentKey.Name == key.Name
 		if isCurrent {
 			s.CurrentKey.Revoked, s.CurrentKey.Use = true, v1alpha1.UseGone
 		}
 		if !isCurrent || end == v1alpha1.EndRevoked { // The kill switch has a Warning of its own.
-			r.events = append(r.events, endEvent(key.Name, end))
+			r.announce(f.says().KeyEnded(key.Name, end))
 		}
 		// Invariant (P2): a key that no list ever showed may yet appear, like that of an uncertain create.
-		if issued := f.issuedAt(key); !f.sighting(key).EverListed && !f.hasReached(issued.Add(LateCreateWindow)) {
+		issued := history.IssuedAt(f.status, key.Name)
+		if !f.sighting(key).EverListed && !f.hasReached(issued.Add(LateCreateWindow)) {
 			s.LastUncertainCreateTime = stampUp(timing.Latest(issued, timeOf(s.LastUncertainCreateTime)))
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
+	"coder-key-operator/internal/history"
 	"coder-key-operator/internal/keylist"
 )
 
@@ -16,23 +17,28 @@ func killSwitch(f Facts) (r result) {
 	case f.currentIsBack():
 		s := r.edit(f)
 		s.CurrentKey.Revoked, s.CurrentKey.Use, s.KillSwitchGeneration, s.KillSwitch = false, "", 0, nil
-		historyOf(s, current.Name).End, historyOf(s, current.Name).EndedAt = "", nil
-		if pulled {
-			r.warn(EventKillSwitchLifted, current.Name, "Coder lists key %s again, so the kill switch is off. "+
-				"If that key was meant to stay deleted, run %s.", current.Name, f.command("revoke"))
+		entry := history.Open(s, current.Name)
+		if entry.End, entry.EndedAt = "", nil; pulled {
+			r.announce(f.says().KeyIsBack(current.Name))
 		}
 	case f.isDeleting():
-	case current != nil && !current.Revoked && !f.currentIsStolen() && f.isGone(current.Identity()):
+	case f.mayBeKilled() && f.isGone(current.Identity()):
 		r.edit(f).KillSwitchGeneration, r.edit(f).KillSwitch = f.Object.Generation, f.killSwitchNow()
 	case pulled && f.status.KillSwitch == nil: // Format 1 stored only the generation.
 		r.edit(f).KillSwitch = f.killSwitchNow()
 	case pulled && f.liftsKillSwitch():
 		r.edit(f).KillSwitchGeneration, r.edit(f).KillSwitch = 0, nil
-		r.warn(EventKillSwitchLifted, "", "spec.rotation changed, so the kill switch is off and a new key is created.")
+		r.announce(f.says().KillSwitchLifted())
 	case pulled && !f.status.KillSwitch.RolledBack && f.looksRolledBack():
 		r.edit(f).KillSwitch.RolledBack = true
 	}
 	return r
+}
+
+// mayBeKilled reports whether it would be the kill switch if the current key were gone from Coder.
+func (f Facts) mayBeKilled() bool {
+	current := f.status.CurrentKey
+	return current != nil && !current.Revoked && !f.currentIsStolen() && f.isHere(current.Identity())
 }
 
 // currentIsBack is true after a list that lagged, or a restore of Coder's database.
@@ -45,17 +51,17 @@ func (f Facts) currentIsBack() bool {
 func (f Facts) killSwitchNow() *v1alpha1.CoderAIGatewayKeyKillSwitch {
 	rotation := f.spec().Rotation
 	return &v1alpha1.CoderAIGatewayKeyKillSwitch{
-		IntervalSeconds: int64(rotation.Interval().Seconds()), GracePeriodSeconds: int64(rotation.GracePeriod().Seconds()),
-		ConsumerWaitSeconds: int64(rotation.ConsumerWait().Seconds()), Trigger: rotation.Trigger,
-		RolledBack: f.looksRolledBack(),
+		IntervalSeconds:     int64(rotation.Interval().Seconds()),
+		GracePeriodSeconds:  int64(rotation.GracePeriod().Seconds()),
+		ConsumerWaitSeconds: int64(rotation.ConsumerWait().Seconds()),
+		Trigger:             rotation.Trigger, RolledBack: f.looksRolledBack(),
 	}
 }
 
 // liftsKillSwitch is false for what a sync of an unchanged manifest does: clear the trigger, or put an old one back.
 func (f Facts) liftsKillSwitch() bool {
 	then, now := *f.status.KillSwitch, *f.killSwitchNow()
-	isNewTrigger := f.isTriggered() && now.Trigger != then.Trigger &&
-		!slices.ContainsFunc(f.status.History, func(entry historyEntry) bool { return entry.Trigger == clip(now.Trigger) })
+	isNewTrigger := f.isTriggered() && now.Trigger != then.Trigger && !history.HasTrigger(f.status, now.Trigger)
 	now.Trigger, now.RolledBack = then.Trigger, then.RolledBack
 	return isNewTrigger || now != then
 }
@@ -78,10 +84,7 @@ func (f Facts) killSwitchVerdict() condition.Verdict {
 	case f.status.KillSwitchGeneration == 0:
 		return condition.Verdict{}
 	case f.status.KillSwitch != nil && f.status.KillSwitch.RolledBack:
-		return condition.New(v1alpha1.ReasonKeyDeletedExternally, "The key in Secret %s is gone from Coder, which has "+
-			"a newer key of this object, so the cluster may have been restored from a backup. A gateway that restarts now "+
-			"fails. To issue a new key and roll the gateways, run %s.", f.spec().SecretName, f.command("rotate"))
+		return f.says().RolledBack()
 	}
-	return condition.New(v1alpha1.ReasonKeyDeletedExternally,
-		"Someone deleted the current key in Coder, so no key is created. To issue a new one, run %s.", f.command("rotate"))
+	return f.says().KillSwitch()
 }

@@ -2,15 +2,16 @@ package lifecycle
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
 	"coder-key-operator/internal/consumers"
 	"coder-key-operator/internal/keylist"
+	"coder-key-operator/internal/message"
 	"coder-key-operator/internal/record"
 	"coder-key-operator/internal/timing"
 )
@@ -19,7 +20,7 @@ import (
 type Plan struct {
 	Status v1alpha1.CoderAIGatewayKeyStatus
 	// Events describe the change of status, and are sent once it is stored.
-	Events []Event
+	Events []message.Event
 	Step   Step
 	// Order is the roll that should be under way, or nil.
 	Order *consumers.Order
@@ -60,34 +61,6 @@ type Step struct {
 	Record *record.Record
 }
 
-// Event becomes a Kubernetes Event and a log line. A stall is also an Event, under its condition's reason.
-type Event struct {
-	Warning         bool
-	Reason, Message string
-	// Key is the name of the key concerned, and Cause says why it was issued or how it ended.
-	Key, Cause string
-}
-
-// Reasons of Events.
-const (
-	EventKeyIssued           = "KeyIssued"
-	EventKeyRetired          = "KeyRetired"
-	EventKeyRevoked          = "KeyRevoked"
-	EventKeyDeletedInUse     = "KeyDeletedInUse"
-	EventKeyHandedOver       = "KeyHandedOver"
-	EventKeyNotInherited     = "KeyNotInherited"
-	EventOrphanDeleted       = "OrphanDeleted"
-	EventIssueFailed         = "IssueFailed"
-	EventKillSwitchLifted    = "KillSwitchLifted"
-	EventConsumersRestarted  = "ConsumersRestarted"
-	EventConsumerInterrupted = "ConsumerInterrupted"
-	EventRestartRefused      = "RestartRefused"
-	EventOldKeyInUse         = "OldKeyInUse"
-	EventDeadlineMoved       = "DeadlineMoved"
-	EventDeploymentAccepted  = "DeploymentAccepted"
-	EventCleanupRecorded     = "CleanupRecorded"
-)
-
 // result is what one rule returns. Its zero value says that there is nothing to do.
 type result struct {
 	// status is nil unless the rule has changed it.
@@ -95,7 +68,7 @@ type result struct {
 	step    Step
 	order   *consumers.Order
 	verdict condition.Verdict
-	events  []Event
+	events  []message.Event
 	wake    time.Time
 }
 
@@ -118,25 +91,17 @@ func (r *result) edit(f Facts) *status {
 	return r.status
 }
 
-func (r *result) say(reason v1alpha1.Reason, format string, args ...any) {
-	r.verdict = r.verdict.Or(condition.New(reason, format, args...))
-}
+func (r *result) say(verdict condition.Verdict) { r.verdict = r.verdict.Or(verdict) }
 
-func (r *result) inform(reason, key, format string, args ...any) {
-	r.events = append(r.events, Event{Reason: reason, Key: key, Message: fmt.Sprintf(format, args...)})
-}
+func (r *result) announce(event message.Event) { r.events = append(r.events, event) }
 
-func (r *result) warn(reason, key, format string, args ...any) {
-	r.events = append(r.events, Event{Warning: true, Reason: reason, Key: key, Message: fmt.Sprintf(format, args...)})
-}
-
-// waiting is the result of a rule that has to wait, until a time if that is not zero.
-func waiting(until time.Time, reason v1alpha1.Reason, format string, args ...any) result {
-	return result{wake: until, verdict: condition.New(reason, format, args...)}
-}
+// waiting is the result of a rule that has to wait until a time.
+func waiting(until time.Time, why condition.Verdict) result { return result{wake: until, verdict: why} }
 
 // stamp is a time as status stores it, in whole seconds.
 func stamp(t time.Time) *metav1.Time { return new(metav1.NewTime(t.Truncate(time.Second))) }
 
 // stampUp is for a time from which a wait is counted, which rounding must not shorten.
 func stampUp(t time.Time) *metav1.Time { return stamp(t.Add(time.Second - 1)) }
+
+func timeOf(t *metav1.Time) time.Time { return ptr.Deref(t, metav1.Time{}).Time }

@@ -1,11 +1,6 @@
 package lifecycle
 
-import (
-	"time"
-
-	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/internal/condition"
-)
+import "time"
 
 // revoke deletes every key below revokeBelowSerial, with no grace, also under suspend and while lists fail.
 // It leaves only a current key whose replacement issue creates this very moment.
@@ -28,18 +23,11 @@ func revoke(f Facts) (r result) {
 	if len(valid) == 0 {
 		return r
 	}
-	// Invariant (P8): a revocation that is not done never reads as well.
 	trouble := r.verdict.Or(f.coderProblem())
 	if !f.Coder.Connected {
 		trouble = f.Coder.Refusal
 	}
-	r.verdict = condition.New(v1alpha1.ReasonRevocationPending, "Revoked key %s is still valid in Coder. ", valid[0])
-	if trouble.Stalls() {
-		r.verdict.Reason = trouble.Reason
-	}
-	if r.verdict.Message += trouble.Message; !trouble.Exists() {
-		r.verdict.Message += "The operator is deleting it; if this lasts, delete it in Coder yourself."
-	}
+	r.verdict = f.says().RevocationPending(valid[0], trouble)
 	return r
 }
 

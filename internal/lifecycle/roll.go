@@ -2,12 +2,12 @@ package lifecycle
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
 	"coder-key-operator/internal/consumers"
+	"coder-key-operator/internal/keylist"
 	"coder-key-operator/internal/timing"
 )
 
@@ -96,12 +96,8 @@ func takeReport(f Facts, order consumers.Order, report *consumers.Report) (r res
 	s.Consumers = slices.Clone(report.Consumers)
 	for _, c := range report.Consumers {
 		isKnown := func(known consumer) bool { return known.String() == c.String() && known.Message == c.Message }
-		switch {
-		case c.Message == "" || c.State == v1alpha1.ConsumerStuck || slices.ContainsFunc(f.status.Consumers, isKnown):
-		case c.State == v1alpha1.ConsumerManual:
-			r.warn(EventRestartRefused, key, "%s: %s", c, c.Message)
-		default:
-			r.warn(EventConsumerInterrupted, key, "%s: %s", c, c.Message)
+		if c.Message != "" && c.State != v1alpha1.ConsumerStuck && !slices.ContainsFunc(f.status.Consumers, isKnown) {
+			r.announce(f.says().ConsumerAtRisk(key, c))
 		}
 		if c.State == v1alpha1.ConsumerManual {
 			moving = slices.DeleteFunc(moving, func(name string) bool { return name == c.String() })
@@ -111,42 +107,41 @@ func takeReport(f Facts, order consumers.Order, report *consumers.Report) (r res
 	if (restart != nil && restart.Finished) || (restart == nil && (!report.Sent || len(report.Consumers) == 0)) {
 		return r
 	}
-	s.ConsumerRestart = &round{Round: order.Round, Finished: report.Sent, Restarted: report.Rolled, Refusals: report.Refusals}
+	s.ConsumerRestart = &round{
+		Round: order.Round, Finished: report.Sent, Restarted: report.Rolled, Refusals: report.Refusals,
+	}
 	for i, before := range f.status.RetiringKeys {
 		isFirstRoll := before.RolledAt == nil || !before.RolledAt.Time.Before(order.IssuedAt)
 		if order.Round == 1 && !report.RolledAt.IsZero() && isFirstRoll {
 			s.RetiringKeys[i].RolledAt = stampUp(report.RolledAt)
-			r = r.then(f.deadlineMoved(before, s.RetiringKeys[i], "its consumers have only now been rolled"))
+			r = r.then(f.deadlineMoved(before, s.RetiringKeys[i]))
 		}
 	}
 	if report.Sent && len(moving) > 0 {
-		r.inform(EventConsumersRestarted, key, "Restarted for key %s: %s.", key, strings.Join(moving, ", "))
+		r.announce(f.says().ConsumersRestarted(key, moving))
 	}
 	if report.Sent && len(report.Refusals) > 0 {
-		r.warn(EventRestartRefused, key, "Restart the workloads that use Secret %s yourself, because the operator cannot: %s.",
-			order.SecretName, strings.Join(report.Refusals, "; "))
+		r.announce(f.says().RestartRefused(key, report.Refusals))
 	}
 	return r
 }
 
 // rolloutVerdict stops nothing, even when it is a stall.
 func (f Facts) rolloutVerdict() condition.Verdict {
-	if i := slices.IndexFunc(f.status.Consumers, func(c consumer) bool { return c.State == v1alpha1.ConsumerStuck }); i >= 0 {
-		stuck, outlook := f.status.Consumers[i], "Mend that, and it goes on by itself."
-		if keys := f.status.RetiringKeys; len(keys) > 0 {
-			deadline := f.spec().Rotation.Deadline(keys[0])
-			if f.report() != nil {
-				deadline = timing.Latest(deadline, f.rollPatienceEnd())
-			}
-			outlook = "Mend that before " + condition.Time(deadline) +
-				", when the replaced key is deleted and the gateways that still use it exit."
+	var deadline time.Time
+	for _, key := range f.status.RetiringKeys {
+		deadline = timing.Earliest(deadline, f.spec().Rotation.Deadline(key))
+	}
+	if !deadline.IsZero() && f.report() != nil {
+		deadline = timing.Latest(deadline, f.rollPatienceEnd())
+	}
+	for _, c := range f.status.Consumers {
+		if c.State == v1alpha1.ConsumerStuck {
+			return f.says().RolloutStuck(c, deadline)
 		}
-		return condition.New(v1alpha1.ReasonRolloutStuck, "The rollout of %s is stuck: %s. %s",
-			stuck, strings.TrimSuffix(stuck.Message, "."), outlook)
 	}
 	if restart := f.status.ConsumerRestart; restart != nil && !restart.Finished {
-		return condition.New(v1alpha1.ReasonIssuingKey,
-			"Restarting the workloads that use Secret %s. If this lasts, the operator's log says why.", f.spec().SecretName)
+		return f.says().Restarting()
 	}
 	return condition.Verdict{}
 }
@@ -174,7 +169,7 @@ func secondRound(f Facts) (r result) {
 		rotation := f.spec().Rotation
 		due := timing.Latest(f.firstRoundEnd(), rotation.GraceEnd(key))
 		due = timing.Latest(due, timeOf(key.RolledAt).Add(rotation.GracePeriod()))
-		switch listed, ok := find(f.listed(), key.ID); {
+		switch listed, ok := keylist.Find(f.listed(), key.ID); {
 		case !f.hasReached(due):
 			r.wake = timing.Earliest(r.wake, due)
 		case ok && listed.IsUsedSince(due) && !f.hasReached(rotation.Deadline(key)):

@@ -58,7 +58,8 @@ func isRetained(spec *spec, s *status, key identity, heldID string) bool {
 func CondemnedKeys(object *v1alpha1.CoderAIGatewayKey) []v1alpha1.CoderAIGatewayKeyIdentity {
 	return slices.DeleteFunc(LiveKeys(&object.Status), func(key identity) bool {
 		_, ours := keyname.OwnerOf(object.UID).Serial(key.Name)
-		return !ours || (key.Serial >= RevokedBelow(object) && (object.DeletionTimestamp == nil || IsRetained(object, key, "")))
+		return !ours || (key.Serial >= RevokedBelow(object) &&
+			(object.DeletionTimestamp == nil || IsRetained(object, key, "")))
 	})
 }
 
@@ -70,7 +71,8 @@ func IsCondemned(object *v1alpha1.CoderAIGatewayKey, key keylist.Key) bool {
 
 // IsRevoking reports whether a key is still valid that a person has ordered deleted.
 func IsRevoking(object *v1alpha1.CoderAIGatewayKey) bool {
-	return len(CondemnedKeys(object)) > 0 || condition.Of(object.Status.Conditions).Reason == v1alpha1.ReasonRevocationPending
+	return len(CondemnedKeys(object)) > 0 ||
+		condition.Of(object.Status.Conditions).Reason == v1alpha1.ReasonRevocationPending
 }
 
 // IsTriggered reports whether the spec has a trigger that no key has served.
@@ -95,5 +97,6 @@ func IsInFormerDeployment(s *v1alpha1.CoderAIGatewayKeyStatus, key v1alpha1.Code
 
 // isIn reports whether a key was created in a former deployment. After a move to a copy of it, only the serial tells.
 func isIn(s *status, former formerDeployment, key identity) bool {
-	return key.DeploymentID == former.DeploymentID && (former.DeploymentID != s.DeploymentID || key.Serial < former.BelowSerial)
+	return key.DeploymentID == former.DeploymentID &&
+		(former.DeploymentID != s.DeploymentID || key.Serial < former.BelowSerial)
 }

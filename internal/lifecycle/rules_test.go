@@ -17,7 +17,7 @@ func TestWhatLiftsTheKillSwitch(t *testing.T) {
 	const stays, lifted = "KeyDeletedExternally", "create 21 (Revocation)"
 	pulled := func(w *world) {
 		w.spec.Rotation.Trigger, w.status.LastHandledTrigger, w.list.Keys = "b", "b", nil
-		w.status.History = []historyEntry{{Name: keyOf(19).Name, Trigger: "a"}}
+		w.status.History = []v1alpha1.CoderAIGatewayKeyHistoryEntry{{Name: keyOf(19).Name, Trigger: "a"}}
 		w.store(t)
 		w.Object.Generation++
 	}
@@ -83,7 +83,7 @@ func TestNoNumberInSpecOrStatusStopsARevocationOrLoopsCreates(t *testing.T) {
 		stolen := w.Secret.Key.ID
 		w.spec.Rotation.RevokeBelowSerial = s.NextSerial
 		settle(w)
-		if _, listed := find(w.list.Keys, stolen); listed || w.spec.Rotation.RevokeBelowSerial >= 1<<53 {
+		if _, listed := keylist.Find(w.list.Keys, stolen); listed || w.spec.Rotation.RevokeBelowSerial >= 1<<53 {
 			t.Fatalf("%s is not revoked after %s", stolen, given)
 		}
 	}
@@ -108,7 +108,7 @@ func TestADeadlineWaitsForTheFirstRoll(t *testing.T) {
 		"nothing to roll": {"delete 19", func(w *world) { report(w, consumers.Report{Since: w.Now, Sent: true}) }},
 		"rolled now": {"WaitingForConsumers", func(w *world) {
 			report(w, consumers.Report{Since: w.Now, Sent: true, RolledAt: w.Now})
-			fixture.Same(t, warnings(w.store(t)), EventDeadlineMoved)
+			fixture.Same(t, warnings(w.store(t)), "DeadlineMoved")
 			w.pass(time.Hour - time.Second)
 		}},
 	})
@@ -175,7 +175,7 @@ func TestTheHistoryKeepsTheLastHundredKeys(t *testing.T) {
 	history, end := w.status.History, stamp(w.Now)
 	fixture.Same(t, len(history), 100)
 	fixture.Same(t, history[0].Name, keyOf(41).Name)
-	fixture.Same(t, history[98], historyEntry{
+	fixture.Same(t, history[98], v1alpha1.CoderAIGatewayKeyHistoryEntry{
 		Name: keyOf(139).Name, Cause: v1alpha1.CauseTrigger, Trigger: "to-139", End: v1alpha1.EndUnused,
 		IssuedAt: stamp(end.Add(-2 * time.Hour)), ReplacedAt: stamp(end.Add(-time.Hour)), EndedAt: end,
 	})

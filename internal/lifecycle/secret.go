@@ -11,19 +11,13 @@ import (
 
 // secretObstacle says why the Secret cannot take a key. Invariant (P3): one that is not ours is never written.
 func (f Facts) secretObstacle() condition.Verdict {
-	switch name, secret := f.spec().SecretName, f.Secret; {
-	case secret.Reserved:
-		return condition.New(v1alpha1.ReasonSecretNameReserved,
-			"Secret %s belongs to a CoderControlPlane. Re-create this object with another secretName.", name)
-	case secret.Exists && !secret.Owned && secret.Controller != "" && secret.Controller != v1alpha1.KindKey+"/"+f.Object.Name:
-		return condition.New(v1alpha1.ReasonSecretNotOwned, "Secret %s belongs to %s, so it is left as it is. "+
-			"Re-create this object with another secretName.", name, secret.Controller)
-	case secret.Exists && !secret.Owned:
-		return condition.New(v1alpha1.ReasonSecretNotOwned, "Secret %s exists and this object does not own it, so it is "+
-			"left as it is. Hand it over with %s (also after a restore), or delete it.", name, f.command("adopt"))
-	case secret.Immutable:
-		return condition.New(v1alpha1.ReasonSecretWriteRejected,
-			"Secret %s is immutable. Delete it, and the operator makes a new one.", name)
+	switch {
+	case f.Secret.Reserved:
+		return f.says().SecretReserved()
+	case f.Secret.Exists && !f.Secret.Owned:
+		return f.says().SecretNotOwned(f.Secret.Controller)
+	case f.Secret.Immutable:
+		return f.says().SecretImmutable()
 	}
 	return condition.Verdict{}
 }
@@ -31,25 +25,17 @@ func (f Facts) secretObstacle() condition.Verdict {
 // secretTrouble says why a write of the Secret has just not succeeded. It also sets an alarm, because no watch shows
 // a Secret without our label, or that a write would succeed now.
 func (f Facts) secretTrouble() result {
-	switch name, recheck := f.spec().SecretName, f.Now.Add(timing.Recheck); {
+	switch recheck := f.Now.Add(timing.Recheck); {
 	case f.Secret.WriteRefused != "":
-		return result{verdict: f.writeRejected(f.Secret.WriteRefused), wake: recheck}
+		return waiting(recheck, f.says().WriteRefused(f.Secret.WriteRefused))
 	case f.Secret.WriteFailed:
-		return waiting(f.Now.Add(5*time.Second), v1alpha1.ReasonIssuingKey,
-			"Secret %s cannot be written at the moment. The operator keeps trying; if this lasts, its log says why.", name)
+		return waiting(f.Now.Add(5*time.Second), f.says().WriteFailed())
 	case f.Secret.WriteUndone:
-		return waiting(recheck, v1alpha1.ReasonSecretWriteRejected, "An admission policy changes the label %s, the "+
-			"coder.com annotations, the secretTemplate or the owner of Secret %s. Exempt that Secret from it.",
-			v1alpha1.ManagedByLabel, name)
+		return waiting(recheck, f.says().WriteUndone())
 	case f.secretObstacle().Exists() || (f.status.CurrentKey != nil && !f.Secret.Exists):
 		return result{wake: recheck}
 	}
 	return result{}
-}
-
-func (f Facts) writeRejected(cause string) condition.Verdict {
-	return condition.New(v1alpha1.ReasonSecretWriteRejected,
-		"The API server refuses to write Secret %s: %s. Allow that write, and the operator goes on.", f.spec().SecretName, cause)
 }
 
 // isWritable reports whether the Secret is ours to write, and the API server lets us.

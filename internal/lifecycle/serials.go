@@ -6,10 +6,11 @@ import "slices"
 const maxSerial = 1 << 50
 
 // dropImpossibleStatus treats as lost a status that cannot be this object's. A restore may have brought it from an
-// object with another UID, which may well be alive in another cluster. Or someone has written serials that would overflow.
+// object with another UID, which may well be alive in another cluster. Or someone has written serials that would
+// overflow.
 func dropImpossibleStatus(f Facts) result {
 	s := f.status
-	wasRequested := func(name string, serial int64) bool { return serial < s.NextSerial && name == f.owner().Name(serial) }
+	wasRequested := func(name string, n int64) bool { return n < s.NextSerial && name == f.owner().Name(n) }
 	if s.NextSerial < 0 || max(s.NextSerial, s.RevokedBelowSerial) > maxSerial ||
 		(s.CurrentKey != nil && !wasRequested(s.CurrentKey.Name, s.CurrentKey.Serial)) ||
 		(s.PendingKey != nil && !wasRequested(s.PendingKey.Name, s.PendingKey.Serial)) {

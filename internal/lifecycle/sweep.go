@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/internal/condition"
 	"coder-key-operator/internal/keylist"
 )
 
@@ -16,8 +14,7 @@ func sweep(f Facts) (r result) {
 		if _, deletedBefore := f.Coder.Deletes[key.ID]; key.EverUsed && deletedBefore {
 			r = r.then(f.deleteKey(key, time.Time{})) // We have retired it, and a list that lags still shows it.
 		} else if key.EverUsed {
-			stray := identity{Serial: key.Serial, ID: key.ID, Name: key.Name, DeploymentID: f.status.DeploymentID}
-			r.edit(f).RetiringKeys = append(r.edit(f).RetiringKeys, f.replaced(stray, key.Use()))
+			r.edit(f).RetiringKeys = append(r.edit(f).RetiringKeys, f.replaced(identityOf(key, f.status), key.Use()))
 		}
 	}
 	// Invariant (P4): a leader that was paused in an attempt puts no key in the Secret under the kill switch.
@@ -29,8 +26,7 @@ func sweep(f Facts) (r result) {
 	if len(orphans) == 0 {
 		return r
 	}
-	r.say(v1alpha1.ReasonDeletingOrphans, "Keys that never reached the Secret are deleted from %s on. No action is needed.",
-		condition.Time(f.settleEnd()))
+	r.say(f.says().Orphans(f.settleEnd()))
 	switch {
 	case !f.hasReached(f.settleEnd()):
 		return r.then(result{wake: f.settleEnd()})

@@ -104,7 +104,7 @@ func (w *world) orphan() {
 
 // remove has Coder confirm the delete of a key.
 func (w *world) remove(id string) {
-	key, _ := find(w.list.Keys, id)
+	key, _ := keylist.Find(w.list.Keys, id)
 	w.Coder.Deletes[id] = DeleteResult{Serial: key.Serial}
 	w.list.Keys = slices.DeleteFunc(w.list.Keys, func(key keylist.Key) bool { return key.ID == id })
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -112,7 +113,7 @@ func (p *pass) advance(ctx context.Context, stopping bool) (outcome, error) {
 		return p.waitFor(ctx, plan)
 	case plan.Step.Action != lifecycle.Delete && p.isBraked():
 		return endAt(p.now().Add(writeInterval)), nil
-	case restsOnStatus(plan.Step.Action) && plan.ChangesSubstance(&p.object.Status):
+	case restsOnStatus(plan.Step.Action) && p.changesSubstance(plan.Status):
 		return p.storePlan(ctx, plan)
 	}
 	return outcome{}, p.take(ctx, plan)
@@ -129,7 +130,7 @@ func (p *pass) rest(ctx context.Context, plan lifecycle.Plan) (outcome, error) {
 	if until := p.memory.orderedAt.Add(quietRoll); awaitsRoll && p.now().Before(until) {
 		return endAt(plan.Wake, until), nil
 	}
-	if plan.Changes(&p.object.Status) {
+	if p.changes(plan.Status) {
 		return p.storePlan(ctx, plan)
 	}
 	if !p.queued {
@@ -149,7 +150,7 @@ func (p *pass) waitFor(ctx context.Context, plan lifecycle.Plan) (outcome, error
 	case p.turn.denied && plan.Step.Action == lifecycle.Create && (isLong || p.view.Rationed || plan.Step.Urgent):
 		p.queued = true
 		return outcome{}, nil
-	case plan.ChangesSubstance(&p.object.Status), isLong && plan.Changes(&p.object.Status):
+	case p.changesSubstance(plan.Status), isLong && p.changes(plan.Status):
 		return p.storePlan(ctx, plan)
 	case isLong:
 		return endAt(plan.Wake), nil
@@ -166,6 +167,23 @@ func (p *pass) storePlan(ctx context.Context, plan lifecycle.Plan) (outcome, err
 		return endAt(p.now().Add(writeInterval)), nil
 	}
 	return outcome{}, p.store(ctx, plan.Status, plan.Events)
+}
+
+func (p *pass) changes(status v1alpha1.CoderAIGatewayKeyStatus) bool {
+	return !equality.Semantic.DeepEqual(&status, &p.object.Status)
+}
+
+// changesSubstance ignores what only describes progress, which is not worth a write at each step.
+func (p *pass) changesSubstance(status v1alpha1.CoderAIGatewayKeyStatus) bool {
+	stored := &p.object.Status
+	for _, kind := range []string{v1alpha1.ConditionReady, v1alpha1.ConditionStalled} {
+		if meta.IsStatusConditionTrue(stored.Conditions, kind) != meta.IsStatusConditionTrue(status.Conditions, kind) {
+			return true
+		}
+	}
+	status.Conditions, status.NextRotationTime = stored.Conditions, stored.NextRotationTime
+	status.ObservedGeneration, status.AppliedGeneration = stored.ObservedGeneration, stored.AppliedGeneration
+	return p.changes(status)
 }
 
 func (p *pass) isBraked() bool {

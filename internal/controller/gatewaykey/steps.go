@@ -19,6 +19,7 @@ import (
 	"coder-key-operator/internal/controller"
 	"coder-key-operator/internal/keysecret"
 	"coder-key-operator/internal/lifecycle"
+	"coder-key-operator/internal/message"
 	"coder-key-operator/internal/record"
 	"coder-key-operator/internal/redact"
 )
@@ -46,7 +47,7 @@ func (p *pass) take(ctx context.Context, plan lifecycle.Plan) error {
 	return nil
 }
 
-func (p *pass) store(ctx context.Context, status v1alpha1.CoderAIGatewayKeyStatus, events []lifecycle.Event) error {
+func (p *pass) store(ctx context.Context, status v1alpha1.CoderAIGatewayKeyStatus, events []message.Event) error {
 	p.fresh.expire()
 	next := p.object.DeepCopy()
 	next.Status = status
@@ -60,7 +61,7 @@ func (p *pass) store(ctx context.Context, status v1alpha1.CoderAIGatewayKeyStatu
 	return nil
 }
 
-func (r *reconciler) announce(ctx context.Context, object client.Object, event lifecycle.Event) {
+func (r *reconciler) announce(ctx context.Context, object client.Object, event message.Event) {
 	fields := []any{"event", event.Reason}
 	if event.Key != "" {
 		fields = append(fields, "key", event.Key)
@@ -146,10 +147,7 @@ func (p *pass) delete(ctx context.Context, step lifecycle.Step) {
 	if err != nil {
 		problem = p.explain(err)
 	} else if step.Orphan {
-		p.announce(ctx, p.object, lifecycle.Event{
-			Reason: lifecycle.EventOrphanDeleted, Key: step.Key.Name,
-			Message: fmt.Sprintf("Orphaned key %s is deleted in Coder.", step.Key.Name),
-		})
+		p.announce(ctx, p.object, message.About{Object: p.object}.OrphanDeleted(step.Key.Name))
 	}
 	now := p.now()
 	p.memory.deletes.note(step.Key, problem, now.Add(coder.Classify(err).RetryAfter), p.connections.Tick(), now)

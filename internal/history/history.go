@@ -1,0 +1,75 @@
+// Package history keeps status.history, the life of an object's last keys. It is pure.
+package history
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"coder-key-operator/api/v1alpha1"
+)
+
+const maxEntries = 100
+
+type (
+	status = v1alpha1.CoderAIGatewayKeyStatus
+	entry  = v1alpha1.CoderAIGatewayKeyHistoryEntry
+)
+
+func index(s *status, key string) int {
+	return slices.IndexFunc(s.History, func(e entry) bool { return e.Name == key })
+}
+
+// Open returns the named key's entry, for editing. If there is none, it adds one and drops the oldest beyond the limit.
+func Open(s *v1alpha1.CoderAIGatewayKeyStatus, key string) *v1alpha1.CoderAIGatewayKeyHistoryEntry {
+	if i := index(s, key); i >= 0 {
+		return &s.History[i]
+	}
+	added := entry{Name: key}
+	if current := s.CurrentKey; current != nil && current.Name == key {
+		added.IssuedAt = new(current.IssuedAt)
+	}
+	s.History = append(s.History[max(len(s.History)+1-maxEntries, 0):], added)
+	return &s.History[len(s.History)-1]
+}
+
+// NoteIssue gives the current key its entry.
+func NoteIssue(s *v1alpha1.CoderAIGatewayKeyStatus, cause v1alpha1.IssueCause) {
+	e := Open(s, s.CurrentKey.Name)
+	e.Cause, e.Trigger = cause, clip(s.LastHandledTrigger)
+}
+
+// IssuedAt is zero if status does not know.
+func IssuedAt(s *v1alpha1.CoderAIGatewayKeyStatus, key string) time.Time {
+	if current := s.CurrentKey; current != nil && current.Name == key {
+		return current.IssuedAt.Time
+	}
+	if i := index(s, key); i >= 0 && s.History[i].IssuedAt != nil {
+		return s.History[i].IssuedAt.Time
+	}
+	return time.Time{}
+}
+
+// HasTrigger reports whether some key was issued under a trigger that starts like this one.
+func HasTrigger(s *v1alpha1.CoderAIGatewayKeyStatus, trigger string) bool {
+	return slices.ContainsFunc(s.History, func(e entry) bool { return e.Trigger == clip(trigger) })
+}
+
+func clip(trigger string) string { return fmt.Sprintf("%.64s", trigger) }
+
+// EndOf says how a key has ended that is gone from Coder, and that nobody revoked.
+// It goes by status, so a crash after the delete does not change the answer.
+func EndOf(
+	s *v1alpha1.CoderAIGatewayKeyStatus, rotation v1alpha1.CoderAIGatewayKeyRotationSpec, key string, now time.Time,
+) v1alpha1.KeyEnd {
+	for _, old := range s.RetiringKeys {
+		switch {
+		case old.Name != key || now.Before(rotation.GraceEnd(old)):
+		case old.Use == v1alpha1.UseNever || old.Use == v1alpha1.UseUnused:
+			return v1alpha1.EndUnused
+		case !now.Before(rotation.Deadline(old)):
+			return v1alpha1.EndInUseAtDeadline
+		}
+	}
+	return v1alpha1.EndDeletedInCoder
+}
