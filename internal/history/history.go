@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"coder-key-operator/api/v1alpha1"
 )
 
@@ -31,6 +33,22 @@ func Open(s *v1alpha1.CoderAIGatewayKeyStatus, key string) *v1alpha1.CoderAIGate
 	}
 	s.History = append(s.History[max(len(s.History)+1-maxEntries, 0):], added)
 	return &s.History[len(s.History)-1]
+}
+
+// Reopen takes back the end of a key that Coder lists again.
+func Reopen(s *v1alpha1.CoderAIGatewayKeyStatus, key string) {
+	if i := index(s, key); i >= 0 {
+		s.History[i].End, s.History[i].EndedAt = "", nil
+	}
+}
+
+// Has reports whether the named key has an entry.
+func Has(s *v1alpha1.CoderAIGatewayKeyStatus, key string) bool { return index(s, key) >= 0 }
+
+// NoteEnd says how and when a key has ended.
+func NoteEnd(s *v1alpha1.CoderAIGatewayKeyStatus, key string, end v1alpha1.KeyEnd, at *metav1.Time) {
+	e := Open(s, key)
+	e.End, e.EndedAt = end, at
 }
 
 // NoteIssue gives the current key its entry.

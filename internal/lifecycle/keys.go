@@ -137,8 +137,7 @@ func dropGoneKeys(f Facts) (r result) {
 		if f.isCondemned(key) {
 			end = v1alpha1.EndRevoked
 		}
-		entry := history.Open(s, key.Name)
-		entry.End, entry.EndedAt = end, stamp(f.Now)
+		history.NoteEnd(s, key.Name, end, stamp(f.Now))
 		s.RetiringKeys = slices.DeleteFunc(s.RetiringKeys, func(other retiring) bool { return other.Name == key.Name })
 		isCurrent := s.CurrentKey != nil && s.CurrentKey.Name == key.Name
 		if isCurrent {

@@ -17,8 +17,7 @@ func killSwitch(f Facts) (r result) {
 	case f.currentIsBack():
 		s := r.edit(f)
 		s.CurrentKey.Revoked, s.CurrentKey.Use, s.KillSwitchGeneration, s.KillSwitch = false, "", 0, nil
-		entry := history.Open(s, current.Name)
-		if entry.End, entry.EndedAt = "", nil; pulled {
+		if history.Reopen(s, current.Name); pulled {
 			r.announce(f.says().KeyIsBack(current.Name))
 		}
 	case f.isDeleting():

@@ -15,10 +15,10 @@ func retire(f Facts) (r result) {
 		if f.spec().Suspend || f.holds(key.ID) {
 			continue
 		}
-		r = r.then(f.retireKey(key))
 		graceEnd, deadline := f.spec().Rotation.GraceEnd(key), f.spec().Rotation.Deadline(key)
-		if listed, ok := keylist.Find(f.listed(), key.ID); ok && listed.IsUsedSince(graceEnd) && !key.Warned &&
-			!f.hasReached(deadline) {
+		listed, _ := keylist.Find(f.listed(), key.ID)
+		r = r.then(f.retireKey(key, graceEnd, deadline))
+		if listed.IsUsedSince(graceEnd) && !key.Warned && !f.hasReached(deadline) && !f.isLastResort(key) {
 			r.edit(f).RetiringKeys[i].Warned = true
 			r.announce(f.says().OldKeyInUse(key.Name, deadline))
 		}
@@ -26,8 +26,7 @@ func retire(f Facts) (r result) {
 	return r
 }
 
-func (f Facts) retireKey(key retiring) result {
-	graceEnd, deadline := f.spec().Rotation.GraceEnd(key), f.spec().Rotation.Deadline(key)
+func (f Facts) retireKey(key retiring, graceEnd, deadline time.Time) result {
 	pastGrace := result{verdict: f.says().PastGrace(key.Name, deadline)}
 	switch listed, isListed := keylist.Find(f.listed(), key.ID); {
 	case !f.hasReached(graceEnd):
@@ -38,8 +37,7 @@ func (f Facts) retireKey(key retiring) result {
 		return pastGrace.then(result{verdict: f.coderProblem()})
 	case listed.IsUnused():
 		return pastGrace.then(f.deleteKey(listed, graceEnd))
-	case f.isAheadOfStatus(key) && !f.holdsWorkingKey():
-		// Invariant (P1): after a restore of the cluster it may be the only key that works.
+	case f.isLastResort(key):
 		return result{verdict: f.says().WithoutDeadline(key.Name)}
 	case !f.hasReached(deadline):
 		return pastGrace.then(result{wake: deadline})
@@ -49,6 +47,10 @@ func (f Facts) retireKey(key retiring) result {
 		return pastGrace.then(f.deleteKey(listed, deadline))
 	}
 }
+
+// isLastResort is true if a key may be the only one that works, as after a restore of the cluster.
+// Invariant (P1): it has no deadline.
+func (f Facts) isLastResort(key retiring) bool { return f.isAheadOfStatus(key) && !f.holdsWorkingKey() }
 
 // replaced gives a key a full grace period from now.
 func (f Facts) replaced(key identity, use v1alpha1.KeyUse) retiring {

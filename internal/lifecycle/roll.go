@@ -161,7 +161,8 @@ func (f Facts) rollPatienceEnd() time.Time {
 
 // secondRound starts one more round if a replaced key's heartbeat moves after the grace period.
 func secondRound(f Facts) (r result) {
-	if restart := f.status.ConsumerRestart; restart != nil && (restart.Round > 1 || !restart.Finished) {
+	restart := f.status.ConsumerRestart
+	if !f.spec().RestartsConsumers() || (restart != nil && (restart.Round > 1 || !restart.Finished)) {
 		return r
 	}
 	for _, key := range f.status.RetiringKeys {

@@ -85,9 +85,9 @@ func isTriggered(spec *spec, s *status) bool {
 }
 
 // StopsCreates reports whether a triggered key waits for a person under this reason.
-func StopsCreates(reason v1alpha1.Reason) bool {
-	return reason != "" && reason.Condition() == v1alpha1.ConditionStalled &&
-		reason != v1alpha1.ReasonInvalidWindow && reason != v1alpha1.ReasonRolloutStuck
+func StopsCreates(r v1alpha1.Reason) bool {
+	return condition.Verdict{Reason: r}.Stalls() && r != v1alpha1.ReasonInvalidWindow &&
+		r != v1alpha1.ReasonRolloutStuck
 }
 
 // IsInFormerDeployment reports whether a key lies in a Coder that the object has left, and so is out of its reach.

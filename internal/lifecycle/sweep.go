@@ -4,17 +4,22 @@ import (
 	"slices"
 	"time"
 
+	"coder-key-operator/internal/history"
 	"coder-key-operator/internal/keylist"
 )
 
-// sweep deals with the keys of ours that neither status nor the Secret names. One that a gateway has used retires like
-// a replaced key. The others are orphans, and are deleted after the settle window and a fence.
+// sweep deals with the keys of ours that neither status nor the Secret names. Orphans are deleted after the settle
+// window and a fence. The others retire like a replaced key.
 func sweep(f Facts) (r result) {
 	for _, key := range f.strays() {
-		if _, deletedBefore := f.Coder.Deletes[key.ID]; key.EverUsed && deletedBefore {
+		switch _, deletedBefore := f.Coder.Deletes[key.ID]; {
+		case f.isOrphan(key):
+		case deletedBefore:
 			r = r.then(f.deleteKey(key, time.Time{})) // We have retired it, and a list that lags still shows it.
-		} else if key.EverUsed {
-			r.edit(f).RetiringKeys = append(r.edit(f).RetiringKeys, f.replaced(identityOf(key, f.status), key.Use()))
+		default:
+			s := r.edit(f)
+			s.RetiringKeys = append(s.RetiringKeys, f.replaced(identityOf(key, s), key.Use()))
+			history.Reopen(s, key.Name)
 		}
 	}
 	// Invariant (P4): a leader that was paused in an attempt puts no key in the Secret under the kill switch.
@@ -53,8 +58,13 @@ func (f Facts) strays() (keys []keylist.Key) {
 	return keys
 }
 
+// isOrphan is true for a stray that was never current, and that no gateway has used.
+func (f Facts) isOrphan(key keylist.Key) bool {
+	return !key.EverUsed && !history.Has(f.status, key.Name)
+}
+
 func (f Facts) orphans() []keylist.Key {
-	return slices.DeleteFunc(f.strays(), func(key keylist.Key) bool { return key.EverUsed })
+	return slices.DeleteFunc(f.strays(), func(key keylist.Key) bool { return !f.isOrphan(key) })
 }
 
 func (f Facts) settleEnd() time.Time { return timeOf(f.status.LastCreateAttemptTime).Add(SettleWindow) }

@@ -97,7 +97,8 @@ spec:
                 default: Revoke
                 description: |-
                   DeletionPolicy says what deleting this object does. Revoke deletes all its keys at once.
-                  Retain leaves the Secret and the current key to you, and a replaced key that you put back in the Secret. It deletes the rest.
+                  Retain leaves the Secret and the current key to you, and a replaced key that you put back in the Secret. It
+                  deletes the rest.
                 enum:
                 - Revoke
                 - Retain
@@ -816,8 +817,8 @@ spec:
                       pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$
                       type: string
                     rolledAt:
-                      description: RolledAt is when the consumers were first rolled
-                        away from the key. Its deadline is a grace period later at
+                      description: |-
+                        RolledAt is when the consumers were first rolled away from the key. Its deadline is a grace period later at
                         least.
                       format: date-time
                       pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$

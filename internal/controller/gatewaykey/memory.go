@@ -22,8 +22,10 @@ type memory struct {
 	rollout lifecycle.Rollout
 	// orderedAt is when the rollout was ordered, and waitingSince when a step first had to wait.
 	orderedAt, waitingSince time.Time
-	need                    *need
-	brake                   brake
+	// sawStrangeValue is true if the Secret last held a value that is not ours, which the cache may not show yet.
+	sawStrangeValue bool
+	need            *need
+	brake           brake
 }
 
 // knownKey is a key that status names.

@@ -19,12 +19,12 @@ import (
 const relistAfter = time.Second
 
 // observe gathers the facts. It returns false while nothing is known of Coder, so that a restart writes nothing.
-func (p *pass) observe(ctx context.Context) (known bool, err error) {
+func (p *pass) observe(ctx context.Context, secret lifecycle.Secret) (known bool, err error) {
 	m := p.memory
 	coder := lifecycle.Coder{Connected: p.connection != nil, Leaving: p.leaving, Refusal: p.refusal, Queued: p.queued}
-	secret := keysecret.Inspect(p.secret, p.object, keysecret.Listing{})
 	if p.connection != nil {
 		interest := p.interest(secret)
+		m.sawStrangeValue = interest.Value != ""
 		p.connection.Follow(p.name, interest)
 		if p.view = p.connection.View(); !p.view.Settled() {
 			return false, nil
@@ -94,10 +94,12 @@ func (p *pass) formerOwnerLives(ctx context.Context, secret lifecycle.Secret) (b
 
 // cacheIsEnough is true if the cached Secret shows that all is well, or there is nothing to compare it with.
 // The cache may be behind, and lacks any Secret without our label.
-func (p *pass) cacheIsEnough() bool {
-	status, secret := &p.object.Status, p.facts.Secret
+func (p *pass) cacheIsEnough(secret lifecycle.Secret) bool {
+	status := &p.object.Status
 	isSound := secret.Key != nil && secret.Key.Intact && secret.Owned && secret.Tidy
 	switch {
+	case p.memory.sawStrangeValue:
+		return false
 	case status.PendingKey != nil:
 		return isSound && secret.Key.Serial == status.PendingKey.Serial
 	case status.CurrentKey != nil:
@@ -120,7 +122,8 @@ func (p *pass) awaitNews() time.Time {
 			!lifecycle.IsInFormerDeployment(status, key)
 	})
 	isPastGrace := slices.ContainsFunc(status.RetiringKeys, func(key v1alpha1.CoderAIGatewayKeyRetiring) bool {
-		return !p.now().Before(p.object.Spec.Rotation.GraceEnd(key))
+		rotation := p.object.Spec.Rotation
+		return !p.now().Before(rotation.GraceEnd(key)) && p.now().Before(rotation.Deadline(key))
 	})
 	isHeldUp := isUnseen && !condition.Of(status.Conditions).Settled() && status.DeploymentChangedGeneration == 0
 	askAt := list.Begun.Add(relistAfter)

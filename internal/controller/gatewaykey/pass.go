@@ -15,6 +15,7 @@ import (
 	"coder-key-operator/internal/consumers"
 	"coder-key-operator/internal/controller"
 	"coder-key-operator/internal/keyname"
+	"coder-key-operator/internal/keysecret"
 	"coder-key-operator/internal/lifecycle"
 	"coder-key-operator/internal/loop"
 	"coder-key-operator/internal/record"
@@ -89,11 +90,12 @@ func (p *pass) run(stopping context.Context) (time.Time, error) {
 
 // advance makes one decision, and does the one thing that comes next.
 func (p *pass) advance(ctx context.Context, stopping bool) (outcome, error) {
-	if known, err := p.observe(ctx); !known {
-		return endAt(), err // The connection wakes us. Until then, what status says is the best that is known.
-	}
-	if !p.fresh.secretEver && !p.cacheIsEnough() {
+	secret := keysecret.Inspect(p.secret, p.object, keysecret.Listing{})
+	if !p.fresh.secretEver && !p.cacheIsEnough(secret) {
 		return outcome{}, p.readSecret(ctx)
+	}
+	if known, err := p.observe(ctx, secret); !known {
+		return endAt(), err // The connection wakes us. Until then, what status says is the best that is known.
 	}
 	plan := lifecycle.Decide(p.facts)
 	if stopping {
