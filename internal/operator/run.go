@@ -150,7 +150,7 @@ func runOnce(
 		Events:    kube.NewEvents(live, instance(), options.Now),
 		Namespace: options.Namespace, Served: options.WatchNamespaces, Labels: options.Labels,
 	}
-	controllers, err := newControllers(ctx, mgr.GetCache(), cluster, options)
+	controllers, err := newControllers(ctx, mgr.GetCache(), cluster, vigil, options)
 	if err != nil {
 		return fmt.Errorf("setting up: %w", err)
 	}

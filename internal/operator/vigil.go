@@ -19,6 +19,8 @@ const maxOutage = 20 * time.Second
 // errStartOver ends a run after which the process begins another, with a new cache and nothing remembered.
 var errStartOver = errors.New("starting over")
 
+var errRestored = errors.New("the cluster has gone back in time, as it does when etcd is restored")
+
 // A vigil ends a run whose cache can no longer be trusted.
 type vigil struct {
 	run context.Context
@@ -74,14 +76,21 @@ func (v *vigil) keep() {
 	}, time.Second)
 }
 
-// sawLease notices a restore of etcd at no request of its own: leader and standby both read the lease every few
-// seconds, past the API server's cache, and only a restore takes its version back. A lease that is gone has none.
+// sawChange notices a restore of etcd: nothing else takes an object's resourceVersion back.
+func (v *vigil) sawChange(before, after string) {
+	if order, _ := resourceversion.CompareResourceVersion(after, before); order < 0 {
+		v.startOver(errRestored)
+	}
+}
+
+// sawLease does so even while the watches are silent, at no request of its own: leader and standby both read the lease
+// every few seconds, past the API server's cache. A lease that is gone has no version.
 func (v *vigil) sawLease(version string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	order, _ := resourceversion.CompareResourceVersion(version, v.leaseVersion)
-	if order < 0 || (version == "" && v.leaseVersion != "") {
-		v.startOver(errors.New("the lease has gone back in time, as it does when etcd is restored"))
+	if version == "" && v.leaseVersion != "" {
+		v.startOver(errRestored)
 	}
+	v.sawChange(v.leaseVersion, version)
 	v.leaseVersion = version
 }

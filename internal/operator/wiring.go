@@ -28,13 +28,14 @@ type controllers struct {
 	pools     map[loop.Name]*pool.Pool
 	informers []cache.Informer
 	events    *kube.Events
+	vigil     *vigil
 	logger    logr.Logger
 }
 
 func newControllers(
-	ctx context.Context, informers cache.Informers, cluster *kube.Client, options Options,
+	ctx context.Context, informers cache.Informers, cluster *kube.Client, vigil *vigil, options Options,
 ) (*controllers, error) {
-	c := &controllers{pools: map[loop.Name]*pool.Pool{}, events: cluster.Events, logger: options.Logger}
+	c := &controllers{pools: map[loop.Name]*pool.Pool{}, events: cluster.Events, vigil: vigil, logger: options.Logger}
 	for _, kind := range []client.Object{
 		&v1alpha1.CoderAIGatewayKey{}, &v1alpha1.CoderControlPlane{}, &corev1.Secret{}, &corev1.ConfigMap{},
 	} {
@@ -94,6 +95,9 @@ func objectOf(item any) client.Object {
 }
 
 func (c *controllers) hear(ctx context.Context, before, after client.Object) {
+	if before != nil && after != nil {
+		c.vigil.sawChange(before.GetResourceVersion(), after.GetResourceVersion())
+	}
 	c.nameUndecodable(before, after)
 	for _, l := range c.loops {
 		if l.Affected == nil {

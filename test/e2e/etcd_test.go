@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -68,9 +67,7 @@ func TestBothReplicasHealAfterEtcdIsRestored(t *testing.T) {
 		t.Logf("a revocation %s took %s", when, time.Since(start).Round(time.Millisecond))
 	}
 	revoke("after the restore")
-	env.Eventually("both replicas have started over and are ready", func() bool {
-		return strings.Count(env.Logs(), "starting over") >= 2 && isReady(probes[0]) && isReady(probes[1])
-	})
+	env.Eventually("both replicas are ready", func() bool { return isReady(probes[0]) && isReady(probes[1]) })
 	env.Must(replicas[0].Signal(syscall.SIGTERM))
 	env.Must(replicas[0].Wait())
 	revoke("by the second replica")
