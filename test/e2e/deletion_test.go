@@ -46,7 +46,8 @@ func TestNamespaceDeletion(t *testing.T) {
 		expect(t, "cleanup records", len(env.Records()), 2)
 
 		env.Coder.SetDown(false)
-		awaitGone(env, 2*time.Minute, tokenSecret(env))
+		env.Until("the keys are gone", time.Minute, func() bool { return len(env.Coder.Keys()) == 0 })
+		awaitGone(env, 5*time.Minute, tokenSecret(env)) // The records of keys so new wait out the settle window.
 		expectEmptyCoder(t, env)
 		expect(t, "cleanup records", len(env.Records()), 0)
 	})
