@@ -90,7 +90,7 @@ func Read(secret *corev1.Secret, allowPlainHTTP bool) Stored {
 		Shared:       strings.Fields(string(secret.Data[sharedData])),
 	}
 	// What does not parse is as good as absent.
-	stored.Endpoint, _ = connection.ParseSupplied(secret.Data, allowPlainHTTP)
+	stored.Endpoint = connection.ParseStored(secret.Data, allowPlainHTTP)
 	stored.Since, _ = time.Parse(time.RFC3339, annotations[sinceAnnotation])
 	if serial, err := strconv.ParseUint(annotations[serialAnnotation], 10, 62); err == nil {
 		stored.NextSerial = int64(serial)
