@@ -212,7 +212,7 @@ func TestACreateThatARenewalOvertakesAsksNothingOfAPerson(t *testing.T) {
 
 	s.release()
 	s.Settle()
-	says(t, harness.Ready(s.status().Conditions).Message, "renewed", "no action is needed")
+	says(t, harness.Ready(s.status().Conditions).Message, "renewed", "tries again")
 	s.awaitKey(1, atOnce)
 }
 
