@@ -60,7 +60,8 @@ func OfferOf(source *v1alpha1.CoderControlPlane) Offer {
 func TeamStatus(
 	team, source *v1alpha1.CoderControlPlane, operatorNamespace string, now time.Time,
 ) v1alpha1.CoderControlPlaneStatus {
-	offer, verdict := OfferOf(source), condition.Verdict{}
+	var verdict condition.Verdict
+	offer := OfferOf(source)
 	switch {
 	case !slices.Contains(SharedWith(source), team.Namespace):
 		offer, verdict = Offer{}, NotShared(team)
