@@ -25,23 +25,30 @@ type floor struct {
 }
 
 func newFloor(s *site) *floor {
+	options := client.Options{Scheme: s.Client.Scheme(), Mapper: s.Client.RESTMapper()}
 	return &floor{
-		api:   must(client.New(s.identity.Config, client.Options{Scheme: s.Client.Scheme(), Mapper: s.Client.RESTMapper()})),
+		api:   must(client.New(s.identity.Config, options)),
 		coder: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: workers}, Timeout: patience},
 	}
 }
 
+// firstKey always adds the finalizer, so that the floor is the same whatever spares the operator that write.
 func (f *floor) firstKey(t *tenant, key *object) {
-	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"finalizers":[%q]}}`, key.ResourceVersion, v1alpha1.KeyFinalizer)
+	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"finalizers":[%q]}}`,
+		key.ResourceVersion, v1alpha1.KeyFinalizer)
 	check(f.api.Patch(t.ctx, key, client.RawPatch(types.MergePatchType, patch)))
 	f.issue(t, key)
 }
 
-// listOnce returns for each namespace the one list that a burst of rotations needs.
+// listOnce returns for each namespace the list that a burst of rotations needs: one for each connection.
 func (f *floor) listOnce(t *tenant) map[string]func() {
 	lists := map[string]func(){}
+	var list func()
 	for _, namespace := range t.namespaces {
-		lists[namespace] = sync.OnceFunc(func() { f.call(t, http.MethodGet, nil, &[]struct{ ID, Name string }{}) })
+		if list == nil || t.local {
+			list = sync.OnceFunc(func() { f.call(t, http.MethodGet, nil, &[]struct{ ID, Name string }{}) })
+		}
+		lists[namespace] = list
 	}
 	return lists
 }
@@ -51,7 +58,9 @@ func (f *floor) issue(t *tenant, key *object) {
 	serial := key.Status.NextSerial
 	name := keyname.OwnerOf(key.UID).Name(serial)
 	key.Status.NextSerial++
-	key.Status.PendingKey = &v1alpha1.CoderAIGatewayKeyPending{Serial: serial, Name: name, CreateAttemptTime: metav1.Now()}
+	key.Status.PendingKey = &v1alpha1.CoderAIGatewayKeyPending{
+		Serial: serial, Name: name, CreateAttemptTime: metav1.Now(),
+	}
 	f.storeStatus(t, key)
 
 	var created struct{ ID, Key string }
@@ -74,7 +83,8 @@ func (f *floor) storeStatus(t *tenant, key *object) {
 }
 
 func (f *floor) call(t *tenant, method string, body []byte, answer any) {
-	request := must(http.NewRequestWithContext(t.ctx, method, t.server.URL+"/api/v2/ai-gateway/keys", bytes.NewReader(body)))
+	address := t.server.URL + "/api/v2/ai-gateway/keys"
+	request := must(http.NewRequestWithContext(t.ctx, method, address, bytes.NewReader(body)))
 	request.Header.Set("Coder-Session-Token", t.token)
 	response, err := f.coder.Do(request)
 	check(err)
@@ -89,9 +99,14 @@ func secretFor(key *object, identity v1alpha1.CoderAIGatewayKeyIdentity, value s
 	return &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: key.Namespace, Name: key.Spec.SecretName,
-			Labels:          map[string]string{v1alpha1.ManagedByLabel: v1alpha1.Manager},
-			Annotations:     map[string]string{v1alpha1.KeyIDAnnotation: identity.ID, v1alpha1.KeyNameAnnotation: identity.Name},
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: v1alpha1.GroupVersion.String(), Kind: "CoderAIGatewayKey", Name: key.Name, UID: key.UID, Controller: new(true)}},
+			Labels: map[string]string{v1alpha1.ManagedByLabel: v1alpha1.Manager},
+			Annotations: map[string]string{
+				v1alpha1.KeyIDAnnotation: identity.ID, v1alpha1.KeyNameAnnotation: identity.Name,
+			},
+			OwnerReferences: []metav1.OwnerReference{{
+				APIVersion: v1alpha1.GroupVersion.String(), Kind: "CoderAIGatewayKey",
+				Name: key.Name, UID: key.UID, Controller: new(true),
+			}},
 		},
 		Data: map[string][]byte{v1alpha1.KeyData: []byte(value)},
 	}
@@ -101,12 +116,18 @@ func secretFor(key *object, identity v1alpha1.CoderAIGatewayKeyIdentity, value s
 func adopt(key *object, identity v1alpha1.CoderAIGatewayKeyIdentity) {
 	status, now := &key.Status, metav1.Now()
 	if replaced := status.CurrentKey; replaced != nil {
-		status.RetiringKeys = append(status.RetiringKeys, v1alpha1.CoderAIGatewayKeyRetiring{CoderAIGatewayKeyIdentity: replaced.CoderAIGatewayKeyIdentity, ReplacedAt: now})
+		status.RetiringKeys = append(status.RetiringKeys, v1alpha1.CoderAIGatewayKeyRetiring{
+			CoderAIGatewayKeyIdentity: replaced.CoderAIGatewayKeyIdentity, ReplacedAt: now,
+		})
 	}
-	status.PendingKey, status.CurrentKey = nil, &v1alpha1.CoderAIGatewayKeyCurrent{CoderAIGatewayKeyIdentity: identity, IssuedAt: now}
+	status.PendingKey = nil
+	status.CurrentKey = &v1alpha1.CoderAIGatewayKeyCurrent{CoderAIGatewayKeyIdentity: identity, IssuedAt: now}
 	status.ObservedGeneration, status.LastHandledTrigger = key.Generation, key.Spec.Rotation.Trigger
 	condition := func(kind string, value metav1.ConditionStatus) metav1.Condition {
-		return metav1.Condition{Type: kind, Status: value, Reason: string(v1alpha1.ReasonReady), ObservedGeneration: key.Generation, LastTransitionTime: now}
+		return metav1.Condition{
+			Type: kind, Status: value, Reason: string(v1alpha1.ReasonReady),
+			ObservedGeneration: key.Generation, LastTransitionTime: now,
+		}
 	}
 	status.Conditions = []metav1.Condition{
 		condition(v1alpha1.ConditionReady, metav1.ConditionTrue),

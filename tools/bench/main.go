@@ -24,10 +24,12 @@ type experiment struct {
 }
 
 var experiments = []experiment{
-	{[]string{"first", "rotate", "delete", "lost", "limit", "hang"}, (*bench).singleKeys},
-	{[]string{"first", "rotate", "footprint", "scale"}, (*bench).bursts},
+	{[]string{"first", "rotate", "delete", "lost", "limit"}, (*bench).singleKeys},
+	{[]string{"hang"}, (*bench).revocations},
+	{[]string{"first", "rotate", "footprint", "scale", "teams"}, (*bench).bursts},
 	{[]string{"cost", "idle", "cli", "restart"}, (*bench).countedRequests},
 	{[]string{"unrelated"}, (*bench).unrelatedObjects},
+	{[]string{"planes"}, (*bench).manyControlPlanes},
 	{[]string{"shapes"}, (*bench).shapes},
 }
 
@@ -36,7 +38,9 @@ type bench struct {
 	binary, profiles      string
 	only                  []string
 	keys, samples, rounds int
-	results               []result
+	// usual is the shape that every tenant starts from.
+	usual   shape
+	results []result
 }
 
 func main() {
@@ -63,18 +67,25 @@ func parseFlags() *bench {
 	b := &bench{}
 	only := flag.String("only", strings.Join(rows, ","), "the rows to measure")
 	flag.StringVar(&b.binary, "binary", "bin/coder-keys", "the built coder-keys")
-	flag.StringVar(&b.profiles, "profiles", "", "a folder for CPU and heap profiles of the operator in each burst; profiling adds to its figures")
-	flag.IntVar(&b.keys, "keys", 1000, "the size of a burst, with which every other size scales; the targets are meant for the default")
+	flag.StringVar(&b.profiles, "profiles", "", "a folder for the operator's CPU and heap profiles, which slow it")
+	flag.IntVar(&b.keys, "keys", 1000, "the size of a burst, with which other sizes scale; targets are for the default")
 	flag.IntVar(&b.samples, "samples", 21, "how often to time a single key")
-	flag.IntVar(&b.rounds, "rounds", 2, "how often to time a burst")
+	flag.IntVar(&b.rounds, "rounds", 3, "how often to time a burst")
+	flag.IntVar(&b.usual.namespaces, "namespaces", 1, "how many namespaces the keys are spread over")
+	flag.DurationVar(&b.usual.latency, "latency", 20*time.Millisecond, "how long Coder takes to answer")
+	flag.IntVar(&b.usual.foreignKeys, "foreign-keys", 0, "how many keys of others Coder lists")
+	flag.BoolVar(&b.usual.local, "local", false, "give each namespace a connection of its own, and share none")
 	flag.Parse()
 
 	b.only = strings.Fields(strings.ReplaceAll(*only, ",", " "))
 	if len(b.only) == 0 || slices.ContainsFunc(b.only, func(row string) bool { return !slices.Contains(rows, row) }) {
 		log.Fatalf("-only %q: choose from %s", *only, strings.Join(rows, ","))
 	}
-	if b.keys < 10 || b.samples < 1 || b.rounds < 1 || flag.NArg() > 0 {
-		log.Fatal("give only flags, with -keys at least 10, and -samples and -rounds at least 1")
+	if b.keys < 10 || min(b.samples, b.rounds, b.usual.namespaces) < 1 || flag.NArg() > 0 {
+		log.Fatal("give only flags, with -keys at least 10, and -samples, -rounds and -namespaces at least 1")
+	}
+	if b.usual.latency < 0 || b.usual.foreignKeys < 0 {
+		log.Fatal("-latency and -foreign-keys cannot be negative")
 	}
 	b.binary = must(filepath.Abs(b.binary))
 	if _, err := os.Stat(b.binary); err != nil {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -29,13 +28,17 @@ type process struct {
 
 // startOperator returns when the operator is ready, which a standby is too.
 func (s *site) startOperator() *process {
-	p := &process{profiles: s.bench.profiles, probeAddress: freeAddress(), pprofAddress: "0", exited: make(chan struct{})}
+	p := &process{
+		profiles: s.bench.profiles, probeAddress: must(s.ReserveAddress()), pprofAddress: "0",
+		exited: make(chan struct{}),
+	}
 	if p.profiles != "" {
-		p.pprofAddress = freeAddress()
+		p.pprofAddress = must(s.ReserveAddress())
 	}
 	output := must(os.CreateTemp(s.Dir, "operator-*.log"))
 	defer output.Close()
-	cmd := s.Command(s.ctx, s.bench.binary, "operator", "--health-probe-bind-address="+p.probeAddress, "--pprof-bind-address="+p.pprofAddress)
+	cmd := s.Command(s.ctx, s.bench.binary, "operator",
+		"--health-probe-bind-address="+p.probeAddress, "--pprof-bind-address="+p.pprofAddress)
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+s.identity.Kubeconfig, "POD_NAMESPACE="+operatorNamespace)
 	cmd.Stderr = output
 	check(cmd.Start())
@@ -101,20 +104,27 @@ func (p *process) measure(name string, work func()) (used footprint) {
 		check(os.MkdirAll(p.profiles, 0o750))
 		// The profiler must know its duration beforehand. go tool pprof merges the pieces.
 		piece := 0
-		defer repeat(0, func() { piece++; p.saveProfile(fmt.Sprintf("%s-cpu-%d", name, piece), "profile?seconds=3") })()
+		defer repeat(0, func() {
+			piece++
+			p.saveProfile(fmt.Sprintf("%s-cpu-%d", name, piece), "profile?seconds=3")
+		})()
 		defer p.saveProfile(name+"-heap", "heap?gc=1")
 	}
-	stop := repeat(100*time.Millisecond, func() { used.peak = max(used.peak, p.memory()) })
-	work()
-	p.awaitQuiet()
-	stop()
+	used.peak = p.peakDuring(func() { work(); p.awaitQuiet() })
 	used.cpu, used.after = p.cpu(), p.memory()
-	used.peak = max(used.peak, used.after)
 	return used
 }
 
+func (p *process) peakDuring(work func()) (peak mebibytes) {
+	stop := repeat(50*time.Millisecond, func() { peak = max(peak, p.memory()) })
+	work()
+	stop()
+	return max(peak, p.memory())
+}
+
 func (p *process) saveProfile(name, query string) {
-	check(os.WriteFile(filepath.Join(p.profiles, name+".pprof"), must(get(p.pprofAddress+"/debug/pprof/"+query)), 0o600))
+	profile := must(get(p.pprofAddress + "/debug/pprof/" + query))
+	check(os.WriteFile(filepath.Join(p.profiles, name+".pprof"), profile, 0o600))
 }
 
 // repeat calls do in the background until it is stopped.
@@ -139,10 +149,4 @@ func get(address string) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %s", address, response.Status)
 	}
 	return io.ReadAll(response.Body)
-}
-
-func freeAddress() string {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
-	return listener.Addr().String()
 }

@@ -36,21 +36,24 @@ func (b *bench) printTable() {
 	}
 }
 
-// A race is the timings of one path, by the floor and by the operator.
-type race struct{ floor, operator []timing }
+// A race is the timings of one path, by the floor and by the operator. Both clocks stop at the last Secret.
+type race struct{ floor, operator []time.Duration }
 
-// floorTime is the whole of the floor's loop, which ends with status.
-func (r race) floorTime() time.Duration { return medianOf(r.floor, timing.whole) }
+// The targets, as multiples of the floor.
+const burstTarget, otherTarget = 1.1, 1.25
 
-// reportRace also gives the time at which the floor had reached the Secret, which is where the operator's clock stops.
-func (b *bench) reportRace(row, path string, r race) {
-	const target = 1.25
-	took, floor := medianOf(r.operator, timing.toSecret), r.floorTime()
+func (b *bench) reportRace(row, path string, r race, target float64) {
+	took, floor := median(r.operator), median(r.floor)
 	b.report(result{
 		row, path,
-		fmt.Sprintf("%s, %.2f times the floor of %s (%s without status)", short(took), ratio(took, floor), short(floor), short(medianOf(r.floor, timing.toSecret))),
+		fmt.Sprintf("%s, %.2f times the floor of %s", spread(r.operator), ratio(took, floor), spread(r.floor)),
 		fmt.Sprint(target, " times"), ratio(took, floor) <= target,
 	})
+}
+
+// spread gives the median, and then the least and the most.
+func spread(times []time.Duration) string {
+	return fmt.Sprintf("%s (%s to %s)", short(median(times)), short(slices.Min(times)), short(slices.Max(times)))
 }
 
 // reportTwice reports a time that may be twice another.
@@ -76,13 +79,13 @@ func medianOf[T any, N number](items []T, value func(T) N) N {
 	return median(values)
 }
 
-// sample returns the median of n measurements.
-func sample[N number](n int, measure func(i int) N) N {
+// sample returns n measurements.
+func sample[N number](n int, measure func(i int) N) []N {
 	values := make([]N, n)
 	for i := range values {
 		values[i] = measure(i)
 	}
-	return median(values)
+	return values
 }
 
 func ratio[N number](a, b N) float64 { return float64(a) / float64(b) }

@@ -21,19 +21,21 @@ import (
 // countedRequests has the only clusters with an audit log, which would slow the timed paths.
 func (b *bench) countedRequests() {
 	log.Printf("Counting requests, with one key and with %d...", b.keys)
-	small := b.operatorSite(cluster.Options{Audit: true}).newTenant(shape{})
-	large := b.operatorSite(cluster.Options{Audit: true}).newTenant(shape{})
+	audited := func() *site { return b.operatorSite(cluster.Options{Audit: true}) }
+	small, large := audited().newTenant(), audited().newTenant()
 	defer small.site.close()
 	defer large.site.close()
-	one, many := b.firstKeyCost(small, 1), b.firstKeyCost(large, b.keys)
+	one, many := small.newObjects(1), large.newObjects(b.keys)
+	b.cost(small, "A first key", one, small.apply)
+	b.cost(large, "A first key", many, large.apply)
 	if b.wants("idle") {
-		b.idle(small, large)
+		teams := audited().newTenant(b.aTeamForEachKey)
+		b.cost(teams, "A first key in a namespace of its own", teams.newObjects(b.keys), teams.apply)
+		b.idle(small, large, teams)
+		teams.site.close()
 	}
 	if b.wants("restart") {
-		b.takeOver(large, "Restart", func() {
-			large.operator.shutDown()
-			large.operator = large.startOperator()
-		})
+		b.takeOver(large, "Restart", large.restartOperator)
 		standby := large.startOperator()
 		standby.awaitQuiet()
 		b.takeOver(large, "Failover", func() {
@@ -41,8 +43,12 @@ func (b *bench) countedRequests() {
 			large.operator = standby
 		})
 	}
+	if b.wants("cost") {
+		b.cost(small, "A rotation", one, small.rotate)
+		b.cost(large, "A rotation", many, large.rotate)
+	}
 	if b.wants("cli") {
-		b.commands(small.runCommands(one[0]), large.runCommands(many[0]))
+		b.commands(small.runCommands(one), large.runCommands(many))
 	}
 }
 
@@ -52,7 +58,9 @@ type traffic []cluster.Request
 // trafficSince returns the operator's requests apart from leader election, which is the lease and an Event about it.
 func (s *site) trafficSince(begun time.Time) traffic {
 	return traffic(must(s.Requests(s.identity.Name))).without(func(r cluster.Request) bool {
-		return r.Time.Before(begun) || (r.Object.Namespace == operatorNamespace && r.Object.Resource != "configmaps")
+		isElection := r.Object.Namespace == operatorNamespace &&
+			(r.Object.Resource == "leases" || r.Object.Resource == "events")
+		return r.Time.Before(begun) || isElection
 	})
 }
 
@@ -69,7 +77,8 @@ func (t traffic) writes() traffic {
 func (t traffic) String() string {
 	counts := map[string]int{}
 	for _, r := range t {
-		counts[fmt.Sprintf("%s %s (%d)", r.Verb, path.Join(r.Object.Resource, r.Object.Subresource), r.Response.Code)]++
+		resource := path.Join(r.Object.Resource, r.Object.Subresource)
+		counts[fmt.Sprintf("%s %s (%d)", r.Verb, resource, r.Response.Code)]++
 	}
 	var parts []string
 	for _, kind := range slices.Sorted(maps.Keys(counts)) {
@@ -78,45 +87,73 @@ func (t traffic) String() string {
 	return "[" + strings.Join(parts, ", ") + "]"
 }
 
-func (b *bench) firstKeyCost(t *tenant, n int) []*object {
-	t.operator.awaitQuiet()
-	begun := time.Now()
-	keys := t.populate(n)
-	t.operator.awaitQuiet()
-	// The control plane rereads its Secrets whether or not keys are issued. The idle row counts that.
-	seen := t.trafficSince(begun).without(func(r cluster.Request) bool {
-		return !r.Writes() && strings.HasPrefix(r.Object.Name, harness.ControlPlaneName)
-	})
-	log.Print("API requests: ", seen)
-	writes, reads, creates := ratio(len(seen.writes()), n), ratio(len(seen.reads()), n), ratio(t.coder.Count(codersim.CreateKey), n)
-	b.report(result{
-		"cost", fmt.Sprintf("A first key, among %d", n), fmt.Sprintf("%.4g API writes, %.4g live reads, %.4g Coder creates", writes, reads, creates),
-		"5, 2 and 1", writes <= 5 && reads <= 2 && creates == 1,
-	})
-	return keys
+// last is the time of the last write of a resource.
+func (t traffic) last(resource string) (last time.Time) {
+	for _, r := range t.writes() {
+		if r.Object.Resource == resource && r.Time.After(last) {
+			last = r.Time
+		}
+	}
+	return last
 }
 
-func (b *bench) idle(small, large *tenant) {
+// cost counts the requests for a new key, which should be the marker, the Secret, status, an Event and a live read.
+// It also says how long the operator goes on writing after the last Secret, where the clocks stop.
+func (b *bench) cost(t *tenant, what string, keys []*object, issue func([]*object) time.Duration) {
+	t.operator.awaitQuiet()
+	begun, createsBefore := time.Now(), t.coder.Count(codersim.CreateKey)
+	issue(keys)
+	time.Sleep(afterwork)
+	t.operator.awaitQuiet()
+	// A control plane rereads its Secrets whether or not keys are issued. The idle row counts that.
+	seen := t.trafficSince(begun).without(func(r cluster.Request) bool {
+		return !r.Writes() &&
+			(r.Object.Namespace == operatorNamespace || strings.HasPrefix(r.Object.Name, harness.ControlPlaneName))
+	})
+	log.Print("API requests: ", seen)
+	gets := seen.without(func(r cluster.Request) bool { return r.Verb != "get" })
+	writes, reads := ratio(len(seen.writes()), len(keys)), ratio(len(gets), len(keys))
+	creates := ratio(t.coder.Count(codersim.CreateKey)-createsBefore, len(keys))
+	trail := func(resource string) string { return short(seen.last(resource).Sub(seen.last("secrets"))) }
+	b.report(result{
+		"cost", fmt.Sprintf("%s, among %d", what, len(keys)),
+		fmt.Sprintf("%.3g API writes, %.3g live reads, %.3g Coder creates; %d lists in all; "+
+			"the last status %s after the last Secret, and the last Event %s",
+			writes, reads, creates, len(seen.reads())-len(gets), trail("coderaigatewaykeys"), trail("events")),
+		"4, 1 and 1", writes <= 4 && reads <= 1 && creates == 1,
+	})
+}
+
+// afterwork is how long after a first key the operator has looked for pods that are older than it.
+const afterwork = 3 * time.Second
+
+// idle compares tenants with the first, which has one key.
+func (b *bench) idle(tenants ...*tenant) {
 	// The window is a multiple of both of the operator's polls, so their phase does not matter.
 	const window = 75 * time.Second
 	log.Printf("Idling for %s...", window)
-	begun := time.Now()
-	smallBefore, largeBefore := small.coder.Count(codersim.AnyCall), large.coder.Count(codersim.AnyCall)
+	coderCalls := func(i int) int { return tenants[i].coder.Count(codersim.AnyCall) }
+	begun, before := time.Now(), sample(len(tenants), coderCalls)
 	time.Sleep(window)
-	smallCoder, largeCoder := small.coder.Count(codersim.AnyCall)-smallBefore, large.coder.Count(codersim.AnyCall)-largeBefore
-	smallAPI, largeAPI := small.trafficSince(begun), large.trafficSince(begun)
-	log.Print("API requests: ", smallAPI, " and ", largeAPI)
+	ended, after := time.Now(), sample(len(tenants), coderCalls)
 
-	report := func(keys int, api traffic, coder int, target string, holds bool) {
+	var leastAPI, leastCoder int
+	for i, t := range tenants {
+		api := t.trafficSince(begun).without(func(r cluster.Request) bool { return r.Time.After(ended) })
+		coder, memory := after[i]-before[i], t.operator.memory()
+		log.Print("API requests: ", api)
+		if i == 0 {
+			leastAPI, leastCoder = len(api), coder
+		}
 		b.report(result{
-			"idle", fmt.Sprintf("Idle, %d in all", keys),
-			fmt.Sprintf("%d API writes but the lease; %.1f API and %.1f Coder requests a minute", len(api.writes()), float64(len(api))/window.Minutes(), float64(coder)/window.Minutes()),
-			target, holds && len(api.writes()) == 0,
+			"idle", fmt.Sprintf("Idle, %d keys in %d namespaces", t.created.Load(), len(t.namespaces)),
+			fmt.Sprintf("%d API writes but the lease; %.1f API and %.1f Coder requests a minute; %s", len(api.writes()),
+				float64(len(api))/window.Minutes(), float64(coder)/window.Minutes(), memory),
+			"no write, the requests of one key, under 60 MiB",
+			// A poll, of two requests, may fall just inside one window and just outside another.
+			len(api.writes()) == 0 && len(api) <= leastAPI+2 && coder <= leastCoder+2 && memory < 60,
 		})
 	}
-	report(1, smallAPI, smallCoder, "no write", true)
-	// A poll, of two requests, may fall just inside one window and just outside the other.
-	report(b.keys, largeAPI, largeCoder, "no write, the same requests", len(largeAPI) <= len(smallAPI)+2 && largeCoder <= smallCoder+2)
 }
 
 // takeOver replaces the leader. The successor counts as serving once it has issued a key that was applied as it won.
@@ -133,13 +170,15 @@ func (b *bench) takeOver(t *tenant, what string, replace func()) {
 		return *spec.HolderIdentity != "" && spec.AcquireTime.After(begun)
 	})
 	probe, applied := t.newObjects(1), time.Now()
-	serving := applied.Add(t.apply(probe).inSecret).Sub(lease().AcquireTime.Time)
+	serving := applied.Add(t.apply(probe)).Sub(lease().AcquireTime.Time)
 	t.operator.awaitQuiet()
 
-	seen := t.trafficSince(begun).without(func(r cluster.Request) bool { return strings.HasPrefix(r.Object.Name, probe[0].Name) })
+	seen := t.trafficSince(begun).without(func(r cluster.Request) bool {
+		name, _, _ := strings.Cut(r.Object.Name, ".") // An Event's name has a suffix.
+		return name == probe[0].Name
+	})
 	log.Print("API requests: ", seen)
-	// The audit log has no name for the probe's Event, because the API server makes it up.
-	writes, creates := len(seen.writes())-len(probe), t.coder.Count(codersim.CreateKey)-createsBefore-len(probe)
+	writes, creates := len(seen.writes()), t.coder.Count(codersim.CreateKey)-createsBefore-len(probe)
 	b.report(result{
 		"restart", fmt.Sprintf("%s with %d keys", what, b.keys),
 		fmt.Sprintf("%d writes, %d creates, serving %s after winning the lease", writes, creates, short(serving)),

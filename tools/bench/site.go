@@ -50,10 +50,15 @@ func (b *bench) operatorSite(options cluster.Options) *site {
 	return s
 }
 
-func (b *bench) floorSite() *site {
-	s := b.newSite(cluster.Options{})
+func (b *bench) floorSite(options cluster.Options) *site {
+	s := b.newSite(options)
 	s.floor = newFloor(s)
 	return s
+}
+
+func (s *site) restartOperator() {
+	s.operator.shutDown()
+	s.operator = s.startOperator()
 }
 
 func (s *site) observe() {
@@ -66,7 +71,8 @@ func (s *site) observe() {
 			s.newKeys.see(nameOf(secret))
 		}
 	}
-	must(must(s.secrets.GetInformer(s.ctx, &corev1.Secret{})).AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+	informer := must(s.secrets.GetInformer(s.ctx, &corev1.Secret{}))
+	must(informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
 		AddFunc:    func(secret any) { changed(&corev1.Secret{}, secret) },
 		UpdateFunc: changed,
 	}))

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"net/http/httptest"
 	"strings"
@@ -21,18 +20,23 @@ import (
 
 type object = v1alpha1.CoderAIGatewayKey
 
-// A shape varies a tenant. The zero value is the usual one.
+// A shape varies a tenant.
 type shape struct {
 	namespaces int
-	longNames  bool
-	latency    time.Duration
-	rateLimit  int
+	// local gives each namespace a connection of its own. Otherwise they share one source.
+	local bool
+	// withoutFinalizer creates objects as a plain manifest does, and not as coder-keys create does.
+	withoutFinalizer bool
+	longNames        bool
+	// These describe Coder.
+	latency                time.Duration
+	rateLimit, foreignKeys int
 }
 
 // A tenant is a fresh Coder, and fresh namespaces that each have a control plane for it.
 type tenant struct {
 	*site
-	shape      shape
+	shape
 	namespaces []string
 	coder      *codersim.Server
 	server     *httptest.Server
@@ -43,19 +47,26 @@ type tenant struct {
 	created, wanted atomic.Int64
 }
 
-func (s *site) newTenant(shape shape) *tenant {
-	t := &tenant{site: s, shape: shape}
+// newTenant returns a tenant of the usual shape, with the given changes.
+func (s *site) newTenant(changes ...func(*shape)) *tenant {
+	t := &tenant{site: s, shape: s.bench.usual}
+	for _, change := range changes {
+		change(&t.shape)
+	}
 	s.tenants = append(s.tenants, t)
 	t.coder = codersim.New(codersim.Options{
-		Seed: uint64(len(s.tenants)), Latency: cmp.Or(shape.latency, 20*time.Millisecond), RateLimit: shape.rateLimit, Observe: t.observeCoder,
+		Seed: uint64(len(s.tenants)), Latency: t.latency, RateLimit: t.rateLimit, Observe: t.observeCoder,
 	})
+	for i := range t.foreignKeys {
+		t.coder.AddKey(fmt.Sprint("foreign-", i))
+	}
 	t.coder.AddUser(harness.Owner, codersim.Owner)
 	t.token = t.coder.AddToken(harness.Owner, "supplied", codersim.DefaultTokenLifetime).Value
 	t.server = httptest.NewServer(t.coder)
-	for range max(shape.namespaces, 1) {
+	for range t.shape.namespaces {
 		t.namespaces = append(t.namespaces, t.newName("team", 63))
 	}
-	inParallel(t.namespaces, t.connect)
+	t.connect()
 	return t
 }
 
@@ -68,16 +79,42 @@ func (t *tenant) observeCoder(event codersim.Event) {
 	}
 }
 
-func (t *tenant) connect(namespace string) {
-	t.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})
+func (t *tenant) connect() {
+	source := v1alpha1.CoderControlPlaneSource{Namespace: operatorNamespace, Name: t.namespaces[0]}
+	if !t.local {
+		plane := &v1alpha1.CoderControlPlane{}
+		plane.Namespace, plane.Name, plane.Spec.ShareWith = source.Namespace, source.Name, t.namespaces
+		t.supplyConnection(plane)
+		t.create(plane)
+		t.awaitReady(plane)
+	}
+	planes := make([]*v1alpha1.CoderControlPlane, len(t.namespaces))
+	for i, namespace := range t.namespaces {
+		planes[i] = &v1alpha1.CoderControlPlane{}
+		planes[i].Namespace, planes[i].Name = namespace, harness.ControlPlaneName
+	}
+	inParallel(planes, func(plane *v1alpha1.CoderControlPlane) {
+		t.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: plane.Namespace}})
+		if plane.Spec.AIGateway.AllowKeys = true; t.local {
+			t.supplyConnection(plane)
+		} else {
+			plane.Spec.SharedFrom = new(source)
+		}
+		t.create(plane)
+	})
+	inParallel(planes, t.awaitReady)
+}
+
+func (t *tenant) supplyConnection(plane *v1alpha1.CoderControlPlane) {
+	plane.Spec.ConnectionSecretName = plane.Name + "-connection"
 	t.create(&corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: harness.ConnectionSecretName},
+		ObjectMeta: metav1.ObjectMeta{Namespace: plane.Namespace, Name: plane.Spec.ConnectionSecretName},
 		StringData: map[string]string{v1alpha1.URLData: t.server.URL, v1alpha1.TokenData: t.token},
 	})
-	plane := &v1alpha1.CoderControlPlane{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: harness.ControlPlaneName}}
-	plane.Spec.ConnectionSecretName, plane.Spec.AIGateway.AllowKeys = harness.ConnectionSecretName, true
-	t.create(plane)
-	await("the control plane is Ready", 50*time.Millisecond, func() bool {
+}
+
+func (t *tenant) awaitReady(plane *v1alpha1.CoderControlPlane) {
+	await(nameOf(plane)+" is Ready", 50*time.Millisecond, func() bool {
 		check(t.Client.Get(t.ctx, client.ObjectKeyFromObject(plane), plane))
 		return t.floor != nil || meta.IsStatusConditionTrue(plane.Status.Conditions, v1alpha1.ConditionReady)
 	})
@@ -86,14 +123,14 @@ func (t *tenant) connect(namespace string) {
 func (t *tenant) close() {
 	t.server.Close()
 	if created, wanted := t.created.Load(), t.wanted.Load(); created != wanted {
-		check(fmt.Errorf("the Coder of %s created %d keys, and should have created %d", t.namespaces[0], created, wanted))
+		check(fmt.Errorf("the Coder of %s created %d keys, not %d", t.namespaces[0], created, wanted))
 	}
 }
 
 func (t *tenant) newName(prefix string, longest int) string {
 	t.serial++
 	name := fmt.Sprint(prefix, "-", t.serial)
-	if t.shape.longNames {
+	if t.longNames {
 		name += strings.Repeat("x", longest-len(name))
 	}
 	return name
@@ -103,8 +140,13 @@ func (t *tenant) newName(prefix string, longest int) string {
 func (t *tenant) newObjects(n int) []*object {
 	keys := make([]*object, n)
 	for i := range keys {
-		keys[i] = &object{ObjectMeta: metav1.ObjectMeta{Namespace: t.namespaces[i%len(t.namespaces)], Name: t.newName("key", 253)}}
-		keys[i].Spec.ControlPlaneRef.Name, keys[i].Spec.SecretName = harness.ControlPlaneName, keys[i].Name
+		key := &object{}
+		key.Namespace, key.Name = t.namespaces[i%len(t.namespaces)], t.newName("key", 253)
+		key.Spec.ControlPlaneRef.Name, key.Spec.SecretName = harness.ControlPlaneName, key.Name
+		if !t.withoutFinalizer && t.floor == nil {
+			key.Finalizers = []string{v1alpha1.KeyFinalizer}
+		}
+		keys[i] = key
 	}
 	return keys
 }
@@ -116,17 +158,8 @@ func (t *tenant) populate(n int) []*object {
 	return keys
 }
 
-// A timing runs from the user's first request.
-type timing struct {
-	// inSecret is when the observer saw the last key, and returned when the last worker did.
-	inSecret, returned time.Duration
-}
-
-func (t timing) toSecret() time.Duration { return t.inSecret }
-func (t timing) whole() time.Duration    { return max(t.inSecret, t.returned) }
-
 // apply creates objects.
-func (t *tenant) apply(keys []*object) timing {
+func (t *tenant) apply(keys []*object) time.Duration {
 	return t.timeNewKeys(keys, func(key *object) {
 		t.create(key)
 		if t.floor != nil {
@@ -136,11 +169,10 @@ func (t *tenant) apply(keys []*object) timing {
 }
 
 // rotate triggers the rotation of objects.
-func (t *tenant) rotate(keys []*object) timing {
+func (t *tenant) rotate(keys []*object) time.Duration {
 	list := t.floor.listOnce(t)
 	return t.timeNewKeys(keys, func(key *object) {
-		patch := fmt.Appendf(nil, `{"spec":{"rotation":{"trigger":"%d"}}}`, key.Generation)
-		check(t.Client.Patch(t.ctx, key, client.RawPatch(types.MergePatchType, patch)))
+		t.trigger(key)
 		if t.floor != nil {
 			list[key.Namespace]()
 			t.floor.issue(t, key)
@@ -148,8 +180,24 @@ func (t *tenant) rotate(keys []*object) timing {
 	})
 }
 
-// timeNewKeys asks for a new key for each object, and verifies the results once the clock has stopped.
-func (t *tenant) timeNewKeys(keys []*object, ask func(*object)) timing {
+func (t *tenant) trigger(key *object) {
+	t.setRotation(key, "trigger", fmt.Sprintf(`"%d"`, key.Generation))
+}
+
+func (t *tenant) setRotation(key *object, field, value string) {
+	patch := fmt.Appendf(nil, `{"spec":{"rotation":{%q:%s}}}`, field, value)
+	check(t.Client.Patch(t.ctx, key, client.RawPatch(types.MergePatchType, patch)))
+}
+
+// timeNewKeys asks for a new key for each object. The clock runs from the user's first request until the observer sees
+// the last key in its Secret. The results are verified afterwards.
+func (t *tenant) timeNewKeys(keys []*object, ask func(*object)) time.Duration {
+	took := t.awaitNewKeys(keys, ask)
+	inParallel(keys, t.verify)
+	return took
+}
+
+func (t *tenant) awaitNewKeys(keys []*object, ask func(*object)) time.Duration {
 	names := make([]string, len(keys))
 	for i, key := range keys {
 		names[i] = nameOf(key)
@@ -159,11 +207,7 @@ func (t *tenant) timeNewKeys(keys []*object, ask func(*object)) timing {
 
 	begun := time.Now()
 	inParallel(keys, ask)
-	returned := time.Since(begun)
-	inSecret := lastKey().Sub(begun)
-
-	inParallel(keys, t.verify)
-	return timing{inSecret, returned}
+	return lastKey().Sub(begun)
 }
 
 // verify waits until an object has nothing left to do, updates it, and fails unless its Secret holds its live key.
@@ -171,13 +215,27 @@ func (t *tenant) verify(key *object) {
 	await(nameOf(key)+" is Ready", 20*time.Millisecond, func() bool {
 		*key = *t.read(key)
 		ready, restart := harness.Ready(key.Status.Conditions), key.Status.ConsumerRestart
-		return ready.Status == metav1.ConditionTrue && ready.ObservedGeneration == key.Generation && (restart == nil || restart.Finished)
+		return ready.Status == metav1.ConditionTrue && ready.ObservedGeneration == key.Generation &&
+			(restart == nil || restart.Finished)
 	})
 	var secret corev1.Secret
 	check(t.secrets.Get(t.ctx, client.ObjectKeyFromObject(key), &secret))
-	if live, ok := t.coder.KeyBySecret(string(secret.Data[v1alpha1.KeyData])); !ok || live.Name != key.Status.CurrentKey.Name {
-		check(fmt.Errorf("the Secret of %s does not hold its current key, or Coder does not have that key", nameOf(key)))
+	live, ok := t.coder.KeyBySecret(string(secret.Data[v1alpha1.KeyData]))
+	if !ok || live.Name != key.Status.CurrentKey.Name {
+		check(fmt.Errorf("the Secret of %s does not hold its current key, or Coder lacks that key", nameOf(key)))
 	}
+}
+
+// revoke returns the time from the order to revoke an object's current key to that key's deletion in Coder.
+func (t *tenant) revoke(key *object) time.Duration {
+	revoked := t.revoked.expect(key.Status.CurrentKey.Name)
+	begun := time.Now()
+	t.orderRevocation(key)
+	return revoked().Sub(begun)
+}
+
+func (t *tenant) orderRevocation(key *object) {
+	t.setRotation(key, "revokeBelowSerial", fmt.Sprint(key.Status.CurrentKey.Serial+1))
 }
 
 // delete returns the time from an object's deletion to that of its current key in Coder.

@@ -61,7 +61,7 @@ func (s *stopwatch) expect(names ...string) func() time.Time {
 		select {
 		case last = <-c.zero:
 		case <-time.After(patience):
-			check(fmt.Errorf("nothing happened within %s to one of %d, of which the first is %s", patience, len(names), names[0]))
+			check(fmt.Errorf("nothing happened within %s to one of %d, from %s on", patience, len(names), names[0]))
 		}
 		return last
 	}
