@@ -140,7 +140,8 @@ func play(t *testing.T, definitions []rulefmt.Rule, length time.Duration, story 
 			check(t, err)
 			alert.SetEvaluationTimestamp(w.now) // Until then, its state is unknown.
 			if _, seen := fired[alert.Name()]; !seen && alert.State() == rules.StateFiring {
-				fired[alert.Name()] = firing{elapsed, alert.ActiveAlerts()[0].Labels.Get("namespace"), description(t, alert)}
+				namespace := alert.ActiveAlerts()[0].Labels.Get("namespace")
+				fired[alert.Name()] = firing{elapsed, namespace, description(t, alert)}
 			}
 		}
 	}

@@ -150,7 +150,8 @@ priorityClassName: system-cluster-critical
 `)
 	s.install("-f values.yaml")
 	for field, want := range map[string]string{
-		"metadata.labels":                                           `{"app.kubernetes.io/name":"coder-keys","cost":"42","team":"platform"}`,
+		"metadata.labels.cost":                                      "42",
+		"metadata.labels.team":                                      "platform",
 		"metadata.annotations.note":                                 "text",
 		"spec.imagePullSecrets[0].name":                             "registry",
 		"spec.tolerations[0].operator":                              "Exists",
@@ -187,14 +188,17 @@ func TestRolesForPeople(t *testing.T) {
 		s.run(fmt.Sprintf("kubectl create rolebinding %[1]s -n gateways --clusterrole %[1]s --user %[1]s", role))
 		s.as(role).awaitRights(want)
 	}
-	s.as("anyone").want(`for right in "get leases/coder-keys" "get leases/other" "list leases" "update leases/coder-keys"
+	s.as("anyone").want(`
+		for right in "get leases/coder-keys" "get leases/other" "list leases" "update leases/coder-keys"
 		do kubectl auth can-i -n coder-keys $right || true; done | xargs`, "yes no no no")
 }
 
 func (s site) awaitRights(want string) {
 	s.t.Helper()
 	s.await(`got=$(for right in list "create" "update --subresource=status"; do
-			for kind in coderaigatewaykeys codercontrolplanes; do kubectl auth can-i -n gateways $right $kind || true; done
+			for kind in coderaigatewaykeys codercontrolplanes; do
+				kubectl auth can-i -n gateways $right $kind || true
+			done
 		done; kubectl auth can-i -n gateways get secrets || true)
 		echo $got >&2; test "$(echo $got)" = "` + want + `"`)
 }

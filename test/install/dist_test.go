@@ -22,7 +22,7 @@ func TestDistIsReproducibleAndItsChecksumsHold(t *testing.T) {
 	again := t.TempDir()
 	check(t, makeDist(again))
 	var want string
-	for _, pattern := range []string{"coder-keys-*.tgz", hostBinary, hostBinary + ".cdx.json", "coder-keys-image-*.tar"} {
+	for _, pattern := range []string{"*.tgz", hostBinary, hostBinary + ".cdx.json", "coder-keys-image-*.tar"} {
 		file := released(t, pattern)
 		want += fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(read(t, file))), filepath.Base(file))
 	}

@@ -70,7 +70,9 @@ func (s site) wantTeamsApart(coder *codersim.Server) {
 			s.t.Errorf("the editor can read %s", text)
 		}
 	}
-	for _, command := range []string{"secrets -n coder-keys", "configmaps -n coder-keys", "coder -n coder-keys", "coder -A"} {
+	for _, command := range []string{
+		"secrets -n coder-keys", "configmaps -n coder-keys", "coder -n coder-keys", "coder -A",
+	} {
 		editor.wantRefusal("kubectl get "+command, "forbidden")
 	}
 }

@@ -40,7 +40,8 @@ func TestClusterWide(t *testing.T) {
 		for _, name := range monitoringNames(t, `\w+{job=`) {
 			name = strings.TrimSuffix(name, "job=")
 			// The schema lets no undecodable object in.
-			if err == nil && name != "coder_keys_undecodable{" && !strings.Contains(strings.Join(scrapes, ""), "\n"+name) {
+			if err == nil && name != "coder_keys_undecodable{" &&
+				!strings.Contains(strings.Join(scrapes, ""), "\n"+name) {
 				err = fmt.Errorf("no pod serves %s", name)
 			}
 		}
@@ -116,7 +117,8 @@ func (s site) installer() site {
 // The operator's side of the migration has its own tests. This one is about the rights for it.
 func TestAScopedInstallOfTheFormerChartUpgrades(t *testing.T) {
 	s := newSite(t)
-	former := strings.NewReplacer("dist/coder-keys-0.2.0.tgz", "$FORMER_CHART", " -s templates/admission-policy.yaml", "")
+	former := strings.NewReplacer("dist/coder-keys-0.2.0.tgz", "$FORMER_CHART",
+		" -s templates/admission-policy.yaml", "")
 	s.run(former.Replace(documented(t, "templates/crds.yaml")))
 	installer := s.installer()
 	installer.run(former.Replace(documented(t, "watchNamespaces")))

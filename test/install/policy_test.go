@@ -61,7 +61,8 @@ var withMutatingPolicies = cluster.Options{APIServerFlags: map[string]string{
 // awaitPolicy waits until the API server enforces the policy on an account.
 func (s site) awaitPolicy(as string) {
 	s.t.Helper()
-	s.await("kubectl create secret generic unmarked -n gateways --dry-run=server" + as + " 2>&1 | grep 'its own Secrets'")
+	s.await("kubectl create secret generic unmarked -n gateways --dry-run=server" + as +
+		" 2>&1 | grep 'its own Secrets'")
 }
 
 func TestThePolicyOnWorkloads(t *testing.T) { onEachRelease(t, policyOnWorkloads) }

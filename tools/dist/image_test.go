@@ -38,7 +38,8 @@ func TestMakePushGivesARegistryAnImageForEachArchitecture(t *testing.T) {
 	}
 
 	for _, arch := range architectures {
-		image, err := crane.Pull(repository+":"+testVersion, crane.WithPlatform(&v1.Platform{OS: "linux", Architecture: arch}))
+		platform := crane.WithPlatform(&v1.Platform{OS: "linux", Architecture: arch})
+		image, err := crane.Pull(repository+":"+testVersion, platform)
 		check(t, err)
 		check(t, validate.Image(image))
 		config, err := image.ConfigFile()
@@ -92,7 +93,8 @@ func TestTheArchiveHoldsNothingOfTheBuilder(t *testing.T) {
 
 func TestAVersionMustSuitChartAndImage(t *testing.T) {
 	for _, version := range []string{"", "latest", "1.2", "1.2.3+build", "1.2.3 -X main.x=y"} {
-		if err := (release{version: version}).build(nil); err == nil || !strings.Contains(err.Error(), "such as 1.2.3") {
+		err := release{version: version}.build(nil)
+		if err == nil || !strings.Contains(err.Error(), "such as 1.2.3") {
 			t.Errorf("version %q: got %v, want a refusal with an example", version, err)
 		}
 	}
@@ -119,7 +121,8 @@ func makePush(t *testing.T, dist, repository string) (string, error) {
 	// An empty configuration keeps the user's registry logins out of the test.
 	config := t.TempDir()
 	check(t, os.WriteFile(filepath.Join(config, "config.json"), []byte("{}"), 0o600))
-	cmd := exec.CommandContext(t.Context(), "make", "-C", "../..", "push", "DIST="+dist, "VERSION="+testVersion, "REPOSITORY="+repository)
+	cmd := exec.CommandContext(t.Context(), "make", "-C", "../..", "push",
+		"DIST="+dist, "VERSION="+testVersion, "REPOSITORY="+repository)
 	cmd.Env = append(os.Environ(), "DOCKER_CONFIG="+config)
 	out, err := cmd.CombinedOutput()
 	return string(out), err
