@@ -11,6 +11,7 @@ linters:
     - exhaustive
     - forbidigo
     - gocritic
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -27,6 +28,9 @@ linters:
           msg: the operator's time is injected, and its only timer is RequeueAfter
         - pattern: ^(meta)?v1\.(Now|NowMicro)$
           msg: the operator's time is injected
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -37,6 +41,9 @@ linters:
       # Wiring, the CLI and tests live on the real clock.
       - path: ^(cmd|tools|test|internal/cli|internal/operator)/|_test\.go$
         linters: [forbidigo]
+      # A marker cannot be wrapped.
+      - source: ^\s*// \+kubebuilder
+        linters: [lll]
 
 formatters:
   enable:
