@@ -25,6 +25,9 @@ func TestDemo(t *testing.T) {
 	if !strings.Contains(narration, "gateway requests failed during the rolling restart") {
 		t.Error("the demo did not count failed requests")
 	}
+	if !strings.Contains(narration, "exceeded quota") {
+		t.Error("the demo did not show why a rollout is stuck")
+	}
 }
 
 func TestDemoCleansUpOnCtrlC(t *testing.T) {

@@ -25,6 +25,7 @@ func runDemo(s *session) {
 	d.rotate()
 	d.retire()
 	d.loseAnswer()
+	d.stickRollout()
 	d.killSwitch()
 	d.delete()
 	fmt.Printf("\nThat was %.0f days in %.0f seconds. To try it yourself: make sandbox\n",
@@ -32,8 +33,10 @@ func runDemo(s *session) {
 }
 
 func (d *demo) issue() {
-	d.step("Ask for a key. The operator creates it in Coder and writes it to a Secret.")
+	d.step("Share a connection to Coder with a team, and ask for a key there. It arrives in a Secret.")
 	d.applySamples()
+	d.say("The team's namespace has its key, and no token:")
+	d.kubectl("get", "secrets", "-o", "name")
 	d.confirm("live key in the Secret: #0; keys in Coder: #0")
 }
 
@@ -85,6 +88,23 @@ func (d *demo) loseAnswer() {
 	d.confirmTraffic("steps 4 to 6")
 }
 
+func (d *demo) stickRollout() {
+	d.step("Rotate again, but a quota keeps the new pods from starting. The operator says so, long before the " +
+		"deadline.")
+	mend := d.ExhaustQuota()
+	d.trigger("two")
+	d.awaitReason(v1alpha1.ReasonRolloutStuck)
+	d.say("%s", harness.Ready(d.Key(keyName).Status.Conditions).Message)
+	d.confirm("live key in the Secret: #4; keys in Coder: #3 #4")
+	d.say("Someone raises the quota. The rollout finishes, and the stall ends by itself.")
+	mend()
+	d.awaitKey(4)
+	d.awaitReason(v1alpha1.ReasonWaitingForGracePeriod)
+	d.PassGrace(keyName)
+	d.confirm("live key in the Secret: #4; keys in Coder: #4")
+	d.confirmTraffic("the stuck rollout")
+}
+
 func (d *demo) killSwitch() {
 	d.step("The kill switch: an administrator deletes the key in Coder. A day later it is still revoked.")
 	d.Coder.DeleteKey(d.Key(keyName).Status.CurrentKey.ID)
@@ -96,10 +116,10 @@ func (d *demo) killSwitch() {
 		d.session.Fatalf("%d gateways still run on the deleted key", running)
 	}
 	d.say("ok: every gateway has exited")
-	d.say("Only a change to the spec brings a new key.")
-	d.trigger("two")
-	d.awaitKey(4)
-	d.confirm("live key in the Secret: #4; keys in Coder: #4")
+	d.say("Only a person's new trigger brings a new key.")
+	d.trigger("three")
+	d.awaitKey(5)
+	d.confirm("live key in the Secret: #5; keys in Coder: #5")
 }
 
 func (d *demo) delete() {
@@ -108,9 +128,7 @@ func (d *demo) delete() {
 	d.kubectl("delete", "-n", d.OperatorNamespace, "-f", "config/samples/source/", "--timeout=1m")
 	d.Eventually("the Secret is gone", func() bool { return d.Gone(&corev1.Secret{ObjectMeta: d.Meta(keyName)}) })
 	d.confirm("live key in the Secret: none; keys in Coder: none")
-	if tokens := d.Coder.MintedTokenNames(); len(tokens) > 0 {
-		d.session.Fatalf("Coder still has the operator's tokens %v", tokens)
-	}
+	d.Until("the operator's tokens are gone", time.Minute, func() bool { return len(d.Coder.MintedTokenNames()) == 0 })
 	d.say("ok: the operator made %d tokens for itself, and none is left", d.Coder.Count(codersim.MintToken))
 }
 
@@ -120,7 +138,8 @@ func (d *demo) startOutsider() {
 }
 
 func (d *demo) trigger(value string) {
-	d.kubectl("patch", "coderaigatewaykey", keyName, "--type=merge", "-p", fmt.Sprintf(`{"spec":{"rotation":{"trigger":%q}}}`, value))
+	d.kubectl("patch", "coderaigatewaykey", keyName, "--type=merge", "-p",
+		fmt.Sprintf(`{"spec":{"rotation":{"trigger":%q}}}`, value))
 }
 
 // awaitKey runs the clock until the key with this serial is in the Secret and in every pod.

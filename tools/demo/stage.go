@@ -89,7 +89,8 @@ func (s *stage) showStatus() {
 
 // confirm reads the keys back from the Secret and from Coder, and fails unless they are as wanted.
 func (s *stage) confirm(want string) {
-	got := fmt.Sprintf("live key in the Secret: %s; keys in Coder: %s", serials(s.KeyInSecret(keyName)), serials(s.Coder.KeyNames()...))
+	got := fmt.Sprintf("live key in the Secret: %s; keys in Coder: %s", serials(s.KeyInSecret(keyName)),
+		serials(s.Coder.KeyNames()...))
 	if got != want {
 		s.session.Fatalf("got %q, want %q", got, want)
 	}
