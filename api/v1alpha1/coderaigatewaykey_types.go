@@ -68,8 +68,8 @@ type CoderAIGatewayKeySpec struct {
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 
-	// RestartConsumers rolls the Deployments, StatefulSets and DaemonSets that use the Secret whenever its key is
-	// replaced. A gateway reads its key only at start, so turn this off only if something else restarts them.
+	// RestartConsumers rolls the Deployments, StatefulSets, DaemonSets and Argo Rollouts that read the key whenever it
+	// is replaced. A gateway reads its key only at start, so turn this off only if something else restarts them.
 	// +kubebuilder:default=true
 	// +optional
 	RestartConsumers *bool `json:"restartConsumers,omitempty"`
@@ -162,7 +162,8 @@ type CoderAIGatewayKeyRotationSpec struct {
 
 	// RevokeBelowSerial deletes every key with a lower serial now, with no grace period, also under suspend. Use it
 	// for a stolen key. If that includes the current key, the operator tries to replace it first and deletes it
-	// either way. Lowering the value undoes nothing.
+	// either way. Lowering the value undoes nothing. A value more than a million above status.nextSerial revokes the
+	// keys issued so far, once.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=9007199254740991
 	// +optional
