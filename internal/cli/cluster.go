@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
@@ -156,8 +157,30 @@ func (u unreadable) Error() string {
 
 // listKeys lists the key objects in the session's namespace, or in all, that match a label selector.
 func (s *session) listKeys(ctx context.Context, selector string) (listing[keyObject], error) {
+	request := s.raw.Get().NamespaceIfScoped(s.namespace, s.namespace != "").Resource(keyResource)
+	if selector != "" {
+		request.Param("labelSelector", selector)
+	}
+	result := request.Do(ctx)
+	body, err := result.Raw()
+	if err != nil {
+		return listing[keyObject]{}, result.Error()
+	}
+	// The client's decoder and the tolerant one read the text six times between them, and this reads it twice.
+	type strict keyObject
+	var quick struct {
+		Metadata metav1.ListMeta `json:"metadata"`
+		Items    []strict        `json:"items"`
+	}
+	if kubejson.Unmarshal(body, &quick) == nil {
+		keys := listing[keyObject]{resourceVersion: quick.Metadata.ResourceVersion}
+		for i := range quick.Items {
+			keys.items = append(keys.items, (*keyObject)(&quick.Items[i]))
+		}
+		return keys, nil
+	}
 	var list v1alpha1.CoderAIGatewayKeyList
-	err := s.list(ctx, &list, &client.ListOptions{Raw: &metav1.ListOptions{LabelSelector: selector}})
+	err = result.Into(&list)
 	return listingOf(list.Items, list.ResourceVersion), err
 }
 
