@@ -163,15 +163,15 @@ func (w *world) ask(key types.NamespacedName, serial int, scope consumers.Scope)
 	})
 }
 
-func (w *world) rotate(serial int) *consumers.Report { return w.ask(object, serial, consumers.RollAll) }
+func (w *world) rotate() *consumers.Report { return w.ask(object, 1, consumers.RollAll) }
 
 func TestTheFirstReportComesAfterThePatchesAndTheLastEndsAllRequests(t *testing.T) {
 	w := newWorld(t)
 	w.deploy(object, "a", 0)
 	w.deploy(object, "b", 0)
-	w.want("a report before any look", w.rotate(1) != nil, false)
+	w.want("a report before any look", w.rotate() != nil, false)
 	w.run(0)
-	report := w.rotate(1)
+	report := w.rotate()
 	w.want("sent and done", report.Sent && consumers.AllDone(report.Consumers), true)
 	w.want("rolled", report.Rolled, "[Deployment/a Deployment/b]")
 
@@ -188,14 +188,14 @@ func TestAFailureIsReportedWithinTwoMinutesWheneverItStarts(t *testing.T) {
 	for start := time.Duration(0); start < 5*time.Minute; start += 7 * time.Second {
 		w := newWorld(t)
 		w.deploy(object, "a", 1)
-		w.rotate(1)
+		w.rotate()
 		w.run(start)
 		w.edit("a", func(d *appsv1.Deployment) {
 			d.Status.ObservedGeneration = d.Generation
 			d.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: "True"}}
 		})
 		w.run(90 * time.Second)
-		w.want("the state", w.rotate(1).Consumers[0].State, v1alpha1.ConsumerStuck)
+		w.want("the state", w.rotate().Consumers[0].State, v1alpha1.ConsumerStuck)
 		w.run(time.Hour)
 		w.want("wake-ups: rolled, failing, stuck", w.wakes, 3)
 	}
@@ -209,14 +209,14 @@ func TestAPatchThatHangsHoldsUpNoOther(t *testing.T) {
 	w.fault = func(call memkube.Call) error {
 		if call.Name.Name == "d0" {
 			w.run(time.Second)
-			report := w.rotate(1)
+			report := w.rotate()
 			w.want("sent, and rolled", []any{report.Sent, len(report.Rolled)}, []any{false, 3*lanes - 1})
 		}
 		return nil
 	}
-	w.rotate(1)
+	w.rotate()
 	w.run(0)
-	w.want("sent, with one patch each", fmt.Sprint(w.rotate(1).Sent, w.patches), fmt.Sprint(true, 3*lanes))
+	w.want("sent, with one patch each", fmt.Sprint(w.rotate().Sent, w.patches), fmt.Sprint(true, 3*lanes))
 }
 
 func TestAnOrderThatEndsSendsNoFurtherPatch(t *testing.T) {
@@ -234,7 +234,7 @@ func TestAnOrderThatEndsSendsNoFurtherPatch(t *testing.T) {
 			}
 			return nil
 		}
-		w.rotate(1)
+		w.rotate()
 		w.run(time.Minute)
 		w.want(title, w.patches, 1)
 	}
@@ -261,9 +261,9 @@ func TestAWorkloadThatOthersKeepChangingIsRolledButNeverBack(t *testing.T) {
 			}
 			return nil
 		}
-		w.rotate(1)
+		w.rotate()
 		w.run(100 * time.Millisecond)
-		w.want(title, fmt.Sprint(w.carried("a"), w.rotate(1).Sent, w.wakes), fmt.Sprint(test.want, true, 1))
+		w.want(title, fmt.Sprint(w.carried("a"), w.rotate().Sent, w.wakes), fmt.Sprint(test.want, true, 1))
 	}
 }
 
@@ -296,9 +296,9 @@ func TestRefusalsAreReportedAndFailuresRetried(t *testing.T) {
 				}
 				return nil
 			}
-			w.rotate(1)
+			w.rotate()
 			w.run(10 * time.Minute)
-			report := w.rotate(1)
+			report := w.rotate()
 			refusal, _, _ := strings.Cut(strings.Join(report.Refusals, ""), ":")
 			failure, _, _ := strings.Cut(report.Failure, ":")
 			w.want("refusal, failure, sent", []any{refusal, failure, report.Sent},
@@ -308,7 +308,7 @@ func TestRefusalsAreReportedAndFailuresRetried(t *testing.T) {
 
 			w.fault = nil
 			w.run(2 * time.Minute)
-			w.want("once mended", []any{w.rotate(1).Sent, w.carried("a")}, []any{true, test.carried})
+			w.want("once mended", []any{w.rotate().Sent, w.carried("a")}, []any{true, test.carried})
 		})
 	}
 }
