@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -11,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/yaml"
 
 	"coder-key-operator/internal/presence"
@@ -97,6 +99,31 @@ func TestHeadersGoOnlyToTheURLThatTheyCameWith(t *testing.T) {
 		data, err := supplied.over(stored, false)
 		if got := strings.Join(slices.Sorted(maps.Keys(data)), " "); got != c.want || err != nil {
 			t.Errorf("%s: got %s, %v", name, got, err)
+		}
+	}
+}
+
+func TestAClientCertificateIsStoredWholeAndOnlyForItsURL(t *testing.T) {
+	certificate, key, err := cert.GenerateSelfSignedCertKey("client", nil, nil)
+	wantError(t, "making a certificate", err, "")
+	certFile, keyFile := filepath.Join(t.TempDir(), "crt"), filepath.Join(t.TempDir(), "key")
+	err = errors.Join(os.WriteFile(certFile, certificate, 0o600), os.WriteFile(keyFile, key, 0o600))
+	wantError(t, "saving it", err, "")
+	store := func(stored secretData, variables map[string]string) (secretData, error) {
+		variables[tokenVariable] = someToken
+		supplied, err := readSupply(environment(variables), nil)
+		wantError(t, "reading", err, "")
+		return supplied.over(stored, false)
+	}
+
+	_, err = store(nil, map[string]string{urlVariable: coderA, certVariable: certFile})
+	wantError(t, "with no key", err, certKeyVariable)
+	stored, err := store(nil, map[string]string{urlVariable: coderA, certVariable: certFile, certKeyVariable: keyFile})
+	wantError(t, "with both", err, "")
+	for url, want := range map[string]bool{coderA: true, coderB: false} {
+		data, err := store(stored, map[string]string{urlVariable: url})
+		if err != nil || (data["tls.crt"] != nil) != want || (data["tls.key"] != nil) != want {
+			t.Errorf("%s: got %v, %v", url, slices.Sorted(maps.Keys(data)), err)
 		}
 	}
 }
