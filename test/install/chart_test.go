@@ -44,7 +44,7 @@ func installUpgradeUninstall(s site) {
 	before := s.run(objects)
 	s.run(documented(t, "helm uninstall"))
 	s.want("kubectl get deploy,sa,role,clusterrole,clusterrolebinding,validatingadmissionpolicy,"+
-		"validatingadmissionpolicybinding -A -l app.kubernetes.io/name=coder-keys -o name", "")
+		"validatingadmissionpolicybinding -A -l app.kubernetes.io/name=coder-keys -o jsonpath={..metadata.name}", "")
 	s.want(objects, before)
 
 	s.install("")
