@@ -218,6 +218,13 @@ var twoTeams = map[string][]Episode{
 
 // regressions once broke a promise.
 var regressions = map[string][]Episode{
+	"a replaced key that a list loses and finds again keeps its grace period": {
+		issued, do("trigger", 0), do("trigger", 20*time.Second), do("the key list lags by 2 minutes", 0),
+	},
+	"a cached Secret that differs from the live one does not ask for list after list": {
+		inUse, do("every cache stops for an hour", 0), do("replace the Secret with a hand-made one", 0),
+		do("delete the key in Coder", time.Minute),
+	},
 	"a key that was given its predecessor's ID is not reported as deleted with it": {
 		do("create", 0), do("connect to another Coder", 0), do("rotate daily", 20*time.Second),
 		do("revoke", 20*time.Second, Strike{0, wrongID}, Strike{anywhere, "delete"}),

@@ -63,11 +63,15 @@ func (w *world) staysQuietWithEveryPoll() bool {
 	return w.staysQuiet() && w.unrest() == nil
 }
 
-// tokenLosses are how a person or an outage takes the operator's token.
-var tokenLosses = []string{
-	"delete the token in Coder", "delete the token Secret", "delete the control plane", "Coder is down for 3 days",
-	"restore a backup with new UIDs", "delete the connection Secret", "restore etcd", "delete the source",
-}
+var (
+	// tokenThefts are how a person or an outage leaves the operator with no token, even to revoke.
+	tokenThefts = []string{
+		"delete the token in Coder", "delete the token Secret", "Coder is down for 3 days",
+		"restore a backup with new UIDs", "restore etcd",
+	}
+	// disconnections are how a person leaves it with none to create.
+	disconnections = []string{"delete the control plane", "delete the connection Secret", "delete the source"}
+)
 
 func (w *world) happened(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return w.result.Faults[name] > 0 })
@@ -75,7 +79,7 @@ func (w *world) happened(names ...string) bool {
 
 // resupplyLostTokens is the one thing that a person does meanwhile, and only if the token was taken.
 func (w *world) resupplyLostTokens() {
-	if !w.happened(tokenLosses...) && w.result.Faults["the token falls due"] <= 1 {
+	if !w.happened(tokenThefts...) && !w.happened(disconnections...) && w.result.Faults["the token falls due"] <= 1 {
 		return
 	}
 	for _, object := range w.api.List(memkube.ControlPlanes, "") {
@@ -131,6 +135,27 @@ func (w *world) unrest() error {
 	for _, object := range w.api.List(memkube.Keys, "") {
 		if err := w.objectAtRest(memkube.As[*key](object)); err != nil {
 			return fmt.Errorf("%s (%s): %w", nameOf(object), describe(&memkube.As[*key](object).Status), err)
+		}
+	}
+	return w.leftovers()
+}
+
+// leftovers returns what has outlived its use, in whatever order things were deleted.
+func (w *world) leftovers() error {
+	if len(w.api.List(memkube.Keys, ""))+len(w.api.List(memkube.ControlPlanes, ""))+len(w.records()) == 0 {
+		for _, secret := range w.api.List(memkube.Secrets, operatorNamespace) {
+			if secret.GetLabels()[v1alpha1.OperatorTokenLabel] != "" {
+				return fmt.Errorf("token Secret %s serves nothing, and is left", nameOf(secret))
+			}
+		}
+	}
+	// A token that outlives its control plane is not renewed, and has four days left at least.
+	if w.movedAt > 0 || w.happened(tokenThefts...) || w.now.After(start.Add(4*day)) {
+		return nil
+	}
+	for _, key := range w.keys {
+		if key.alive && w.isOrdered(key) && !w.isExcused(key) && !w.isForgotten(key) {
+			return fmt.Errorf("key %s is ordered deleted, and is still in Coder", key.Name)
 		}
 	}
 	return nil

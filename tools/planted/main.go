@@ -17,7 +17,7 @@ import (
 
 func main() {
 	only := regexp.MustCompile("")
-	flag.TextVar(only, "only", regexp.MustCompile(""), "remove only the safeguards whose names match this regular expression")
+	flag.TextVar(only, "only", regexp.MustCompile(""), "remove only the safeguards whose names match this expression")
 	flag.Parse()
 	if err := run(only); err != nil {
 		fmt.Fprintln(os.Stderr, "planted:", err)
@@ -39,11 +39,11 @@ func run(only *regexp.Regexp) error {
 		planted++
 		found, err := b.try()
 		if err != nil {
-			fmt.Printf("%-40s NOT CAUGHT: %v\n", b.safeguard, err)
+			fmt.Printf("%-44s NOT CAUGHT: %v\n", b.safeguard, err)
 			continue
 		}
 		caught++
-		fmt.Printf("%-40s %.160s\n%40s in %s\n", b.safeguard, found.violation, "", found.test)
+		fmt.Printf("%-44s %.160s\n%44s in %s\n", b.safeguard, found.violation, "", found.test)
 	}
 	fmt.Printf("\n%d of %d planted bugs caught in %s\n", caught, planted, time.Since(begun).Round(time.Second))
 	if planted == 0 {
@@ -81,7 +81,8 @@ func (b bug) try() (catch, error) {
 	defer os.RemoveAll(dir)
 	mutant, overlay := filepath.Join(dir, "mutant.go"), filepath.Join(dir, "overlay.json")
 	replacements, err := json.Marshal(map[string]map[string]string{"Replace": {path: mutant}})
-	if err = errors.Join(err, os.WriteFile(mutant, []byte(text), 0o600), os.WriteFile(overlay, replacements, 0o600)); err != nil {
+	err = errors.Join(err, os.WriteFile(mutant, []byte(text), 0o600), os.WriteFile(overlay, replacements, 0o600))
+	if err != nil {
 		return catch{}, err
 	}
 	output, err := simulate("-overlay", overlay)
@@ -91,9 +92,10 @@ func (b bug) try() (catch, error) {
 	return catchIn(output)
 }
 
-// simulate runs the simulation's tests up to the first failure. Vet would object to a condition that is always false.
+// simulate runs the simulation's tests up to the first failure. Vet would object to a condition that is always false,
+// and a scenario fails on any change of behaviour, whether or not it breaks a promise.
 func simulate(flags ...string) (string, error) {
-	command := exec.Command("go", "test", "-vet=off", "-failfast")
+	command := exec.Command("go", "test", "-vet=off", "-failfast", "-skip=Scenarios")
 	command.Args = append(append(command.Args, flags...), "./test/simulation", "-shrink=false")
 	output, err := command.CombinedOutput()
 	return string(output), err
@@ -102,7 +104,7 @@ func simulate(flags ...string) (string, error) {
 // catch is a broken promise, and the test that saw it.
 type catch struct{ test, violation string }
 
-var brokenPromise = regexp.MustCompile(`--- FAIL: (\S+) .*\n\s+\S+\.go:\d+: (P[1-6]: .*)`)
+var brokenPromise = regexp.MustCompile(`--- FAIL: (\S+) .*\n\s+\S+\.go:\d+: (P[1-7]: .*)`)
 
 // catchIn accepts only a broken promise. A compile error, a panic or any other failure is no catch.
 func catchIn(output string) (catch, error) {

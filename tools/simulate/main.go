@@ -42,7 +42,8 @@ func main() {
 
 	classes := simulation.Catalogue()
 	fmt.Println("\nHistories that reached each fault:")
-	for _, name := range slices.SortedFunc(maps.Keys(classes), func(a, b string) int { return cmp.Or(cmp.Compare(classes[a], classes[b]), cmp.Compare(a, b)) }) {
+	byClass := func(a, b string) int { return cmp.Or(cmp.Compare(classes[a], classes[b]), cmp.Compare(a, b)) }
+	for _, name := range slices.SortedFunc(maps.Keys(classes), byClass) {
 		fmt.Printf("%8d  %-19s %s\n", report.Faults[name], classes[name], name)
 	}
 	fmt.Println("\nHistories that reached each reason:")
