@@ -53,7 +53,8 @@ func (w *world) share(name string) {
 
 func (w *world) stopSharing(name string) {
 	edit(w, w.controlPlane(source), func(c *plane) {
-		c.Spec.ShareWith = slices.DeleteFunc(c.Spec.ShareWith, func(s string) bool { return s == named(name).Namespace })
+		isTheirs := func(space string) bool { return space == named(name).Namespace }
+		c.Spec.ShareWith = slices.DeleteFunc(c.Spec.ShareWith, isTheirs)
 	})
 }
 

@@ -79,10 +79,12 @@ var corners = map[string][]Episode{
 		issued, do("delete the control plane", 7*time.Minute), do("delete", atOnce), do("expect no revoked key", 0),
 	},
 	"an object outlasts its token": {
-		issued, do("delete the control plane", time.Minute), do("delete the token Secret", time.Minute), do("delete", 0),
+		issued, do("delete the control plane", time.Minute), do("delete the token Secret", time.Minute),
+		do("delete", 0),
 	},
 	"a replaced key is put back, and the object is deleted under Retain": {
-		issued, do("retain", time.Second), do("trigger", 0), do("roll the Secret back", time.Second, Strike{1, "delete"}),
+		issued, do("retain", time.Second), do("trigger", 0),
+		do("roll the Secret back", time.Second, Strike{1, "delete"}),
 	},
 	"a create lands after its object has gone": {
 		do("create", 20*time.Second, Strike{0, "Coder applies after the settle window"}), do("delete", 0),
@@ -117,7 +119,8 @@ var slowRolls = map[string][]Episode{
 		inUse, webhook, do("trigger", time.Minute), do("stop the operator for 26 hours", 25*time.Hour), webhook,
 	},
 	"an object is resumed after the deadline": {
-		inUse, do("restart no consumers", 0), rotated, do("suspend or resume", 26*time.Hour), do("suspend or resume", 0),
+		inUse, do("restart no consumers", 0), rotated,
+		do("suspend or resume", 26*time.Hour), do("suspend or resume", 0),
 	},
 	"a rollout is stuck": {inUse, do("for 3 hours, "+podsCannotStart, 0), finished},
 }
@@ -181,7 +184,8 @@ var restores = map[string][]Episode{
 
 var handovers = map[string][]Episode{
 	"a hand-made key is left alone": {
-		do("replace the Secret with a hand-made one", 0), inUse, do("adopt", 26*time.Hour), do("expect a working key", 0),
+		do("replace the Secret with a hand-made one", 0), inUse, do("adopt", 26*time.Hour),
+		do("expect a working key", 0),
 	},
 	"a hand-made key is retired": {
 		do("replace the Secret with a hand-made one", 0), inUse, do("adopt and retire the old key", 2*time.Hour),
@@ -198,8 +202,12 @@ var handovers = map[string][]Episode{
 }
 
 var twoTeams = map[string][]Episode{
-	"both teams share a source":            {shared, they("share", 0), they("create", 0), inUse, they("retain", 0), they("delete", 0)},
-	"a namespace is converted and back":    {inUse, shared, do("connect locally", time.Minute), do("expect a working key", 0)},
+	"both teams share a source": {
+		shared, they("share", 0), they("create", 0), inUse, they("retain", 0), they("delete", 0),
+	},
+	"a namespace is converted and back": {
+		inUse, shared, do("connect locally", time.Minute), do("expect a working key", 0),
+	},
 	"a trigger follows the end of sharing": {shared, inUse, do("stop sharing", time.Second), rotated},
 	"a revocation follows the end of sharing": {
 		shared, inUse, do("stop sharing", time.Minute), do("revoke", atOnce), do("expect no revoked key", 0),
@@ -219,11 +227,12 @@ var twoTeams = map[string][]Episode{
 // regressions once broke a promise.
 var regressions = map[string][]Episode{
 	"a replaced key that a list loses and finds again keeps its grace period": {
-		issued, do("trigger", 0), do("trigger", 20*time.Second), do("the key list lags by 2 minutes", 0),
+		do("create", 7*time.Minute), do("trigger", 20*time.Second, Strike{anywhere, "edit the Secret"}),
+		do("the key list lags by 2 minutes", 0),
 	},
 	"a cached Secret that differs from the live one does not ask for list after list": {
-		inUse, do("every cache stops for an hour", 0), do("replace the Secret with a hand-made one", 0),
-		do("delete the key in Coder", time.Minute),
+		inUse, do("replace the Secret with a hand-made one", 0), do("the key list lags by 2 minutes", 20*time.Second),
+		do("trigger", 0, Strike{0, "crash, and restart on an old view"}), do("trigger", time.Minute),
 	},
 	"a key that was given its predecessor's ID is not reported as deleted with it": {
 		do("create", 0), do("connect to another Coder", 0), do("rotate daily", 20*time.Second),
@@ -245,7 +254,8 @@ var regressions = map[string][]Episode{
 		do("create", time.Minute, Strike{0, wrongID}, Strike{anywhere, "replace the Secret with a hand-made one"}),
 	},
 	"a cache that is behind a live read does not ask for list after list": {
-		inUse, do("trigger", time.Second, Strike{1, "Coder answers 409"}, Strike{4, "crash, and restart on an old view"}),
+		inUse,
+		do("trigger", time.Second, Strike{1, "Coder answers 409"}, Strike{4, "crash, and restart on an old view"}),
 		do("retain", 0),
 	},
 }

@@ -255,7 +255,7 @@ func (w *world) isTruthful(object *key, reason v1alpha1.Reason, held *keyFacts, 
 		return w.isServed(object, held) && held.coder == reachable && !w.isUnshared(nameOf(object)) &&
 			controlPlane.Spec.AIGateway.AllowKeys
 	case v1alpha1.ReasonWaitingForConsumers:
-		inUse := func(inherited v1alpha1.CoderAIGatewayKeyInherited) bool { return w.isNeeded(w.keysByID[inherited.ID]) }
+		inUse := func(key v1alpha1.CoderAIGatewayKeyInherited) bool { return w.isNeeded(w.keysByID[key.ID]) }
 		return w.isServed(object, held) && slices.ContainsFunc(status.InheritedKeys, inUse)
 	case v1alpha1.ReasonSuspended:
 		return spec.Suspend

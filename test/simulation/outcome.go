@@ -39,7 +39,8 @@ func (w *world) outcome() (o outcome) {
 		name := nameOf(object)
 		held := w.heldBy(name)
 		o.state += fmt.Sprintf(", %s is %s (its gateway has the Secret's key: %t)",
-			name, condition.Of(w.key(name).Status.Conditions).Reason, held != nil && held.object != nil && w.inUse(held))
+			name, condition.Of(w.key(name).Status.Conditions).Reason,
+			held != nil && held.object != nil && w.inUse(held))
 	}
 	return o
 }

@@ -76,7 +76,7 @@ var retiring = []bug{
 var revoking = []bug{
 	{"the kill switch", "lifecycle/issue.go", "f.killSwitchVerdict().Or(mismatch)", "mismatch"},
 	always("what lifts the kill switch", "lifecycle/killswitch.go", "isNewTrigger || now != then"),
-	always("the bound on a revocation's serial", "lifecycle/rules.go", "asked-maxSerialJump <= s.NextSerial"),
+	never("the bound on a revocation's serial", "lifecycle/rules.go", "asked-maxSerialJump > s.NextSerial"),
 	{"the end of an impossible status", "lifecycle/serials.go", "result{status: &status{}}", "result{}"},
 	{"a revocation beside a slow roll", "controller/gatewaykey/pass.go", `if plan.Step.Action == "" {`,
 		`if plan.Step.Action == "" || (plan.Order != nil && plan.Order.Scope == consumers.RollAll) {`},

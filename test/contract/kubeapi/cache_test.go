@@ -29,7 +29,8 @@ func TestTheCacheFollowsObjects(t *testing.T) {
 			controlPlanes, err := s.CachedControlPlanes(s.ctx, s.namespace)
 			s.must(err)
 			cached, err := s.CachedKey(s.ctx, s.name("a"))
-			return len(controlPlanes) == 1 && cached != nil && cached.ResourceVersion == key.ResourceVersion && cached.Status.NextSerial == 3, err
+			return len(controlPlanes) == 1 && cached != nil && cached.ResourceVersion == key.ResourceVersion &&
+				cached.Status.NextSerial == 3, err
 		})
 		for _, namespace := range []string{s.namespace, ""} {
 			keys, err := s.CachedKeys(s.ctx, namespace)
@@ -53,12 +54,15 @@ func TestASecretWithoutOurLabelLooksDeletedToTheCache(t *testing.T) {
 		s.must(s.create(foreign))
 		secret := s.createSecret()
 		s.eventually("our Secret is cached", func() (bool, error) { return s.secretIsCached("a"), nil })
-		s.check(!s.secretIsCached("foreign") && s.liveSecret("foreign") != nil, "only a live read should show an earlier, foreign Secret")
+		s.check(!s.secretIsCached("foreign") && s.liveSecret("foreign") != nil,
+			"only a live read should show an earlier, foreign Secret")
 
 		labels := secret.Labels
 		secret.Labels = nil
 		s.must(s.update(secret))
-		s.eventually("the stripped Secret leaves the cache", func() (bool, error) { return !s.secretIsCached("a"), nil })
+		s.eventually("the stripped Secret leaves the cache", func() (bool, error) {
+			return !s.secretIsCached("a"), nil
+		})
 		secret = s.liveSecret("a")
 		secret.Labels = labels
 		s.must(s.WriteSecret(s.ctx, secret, false))

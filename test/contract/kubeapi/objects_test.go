@@ -18,7 +18,8 @@ func TestWhatDoesNotExistReadsAsNil(t *testing.T) {
 		name := s.name("none")
 		controlPlane, err := s.ControlPlane(s.ctx, name)
 		s.must(err)
-		s.check(controlPlane == nil && s.liveKey("none") == nil && s.liveSecret("none") == nil, "a live read found something")
+		s.check(controlPlane == nil && s.liveKey("none") == nil && s.liveSecret("none") == nil,
+			"a live read found something")
 		key, err := s.CachedKey(s.ctx, name)
 		s.check(key == nil && err == nil, "cached object: got %v, %v", key, err)
 		s.check(!s.secretIsCached("none") && !s.recordIsCached("none"), "a cached read found something")
@@ -40,7 +41,8 @@ func TestStatusAndSpecAreWrittenApart(t *testing.T) {
 		created := key.ResourceVersion
 		key.Spec.Suspend, key.Labels, key.Status.NextSerial = true, map[string]string{"a": "b"}, 3
 		s.must(s.UpdateStatus(s.ctx, key))
-		s.check(!key.Spec.Suspend && len(key.Labels) == 0 && key.Status.NextSerial == 3 && key.Generation == 1, "after a status write: %+v", key)
+		s.check(!key.Spec.Suspend && len(key.Labels) == 0 && key.Status.NextSerial == 3 && key.Generation == 1,
+			"after a status write: %+v", key)
 		order, err := resourceversion.CompareResourceVersion(key.ResourceVersion, created)
 		s.check(err == nil && order > 0, "version %s follows %s: %v", key.ResourceVersion, created, err)
 
@@ -63,7 +65,8 @@ func TestAControlPlaneTakesStatusAndFinalizers(t *testing.T) {
 		s.must(s.UpdateStatus(s.ctx, controlPlane))
 		live, err := s.ControlPlane(s.ctx, s.name("coder"))
 		s.must(err)
-		s.check(len(live.Finalizers) == 1 && live.Status.ObservedGeneration == 1 && live.ResourceVersion == controlPlane.ResourceVersion, "got %+v", live)
+		s.check(len(live.Finalizers) == 1 && live.Status.ObservedGeneration == 1 &&
+			live.ResourceVersion == controlPlane.ResourceVersion, "got %+v", live)
 	})
 }
 
@@ -116,7 +119,8 @@ func TestAFinalizerHoldsADeletedObject(t *testing.T) {
 		key.Finalizers, key.Spec.Suspend, key.Status.NextSerial = []string{v1alpha1.KeyFinalizer}, true, 3
 		s.must(s.PatchFinalizers(s.ctx, key))
 		key = s.liveKey("a")
-		s.check(len(key.Finalizers) == 1 && !key.Spec.Suspend && key.Status.NextSerial == 0 && key.Generation == 1, "after the patch: %+v", key)
+		s.check(len(key.Finalizers) == 1 && !key.Spec.Suspend && key.Status.NextSerial == 0 && key.Generation == 1,
+			"after the patch: %+v", key)
 
 		s.must(s.delete(key))
 		s.must(s.delete(key))
@@ -139,10 +143,13 @@ func TestStatusKeepsSecondsAndARetryMicroseconds(t *testing.T) {
 		at := time.Date(2030, time.January, 1, 0, 0, 0, 999_999_999, time.UTC)
 		key := s.createKey("a")
 		key.Status.LastCreateAttemptTime = new(metav1.NewTime(at))
-		key.Status.Retry = &v1alpha1.CoderAIGatewayKeyRetry{Generation: 1, Reason: v1alpha1.ReasonIssuingKey, Message: "m", Time: metav1.NewMicroTime(at)}
+		key.Status.Retry = &v1alpha1.CoderAIGatewayKeyRetry{
+			Generation: 1, Reason: v1alpha1.ReasonIssuingKey, Message: "m", Time: metav1.NewMicroTime(at),
+		}
 		s.must(s.UpdateStatus(s.ctx, key))
 		for _, status := range []v1alpha1.CoderAIGatewayKeyStatus{key.Status, s.liveKey("a").Status} {
-			s.check(status.LastCreateAttemptTime.Time.Equal(at.Truncate(time.Second)), "got %v", status.LastCreateAttemptTime)
+			s.check(status.LastCreateAttemptTime.Time.Equal(at.Truncate(time.Second)),
+				"got %v", status.LastCreateAttemptTime)
 			s.check(status.Retry.Time.Time.Equal(at.Truncate(time.Microsecond)), "got %v", status.Retry.Time)
 		}
 	})
@@ -154,7 +161,9 @@ func TestEventsOfOneReasonAllArrive(t *testing.T) {
 		s.Event(key, false, "KeyIssued", "first, 100%")
 		s.Event(key, false, "KeyIssued", "second")
 		s.Event(key, true, "IssueFailed", "third")
-		want := []string{"Normal KeyIssued a: first, 100%", "Normal KeyIssued a: second", "Warning IssueFailed a: third"}
+		want := []string{
+			"Normal KeyIssued a: first, 100%", "Normal KeyIssued a: second", "Warning IssueFailed a: third",
+		}
 		s.eventually("the Events arrive", func() (bool, error) {
 			sent, err := s.events()
 			return slices.Equal(slices.Sorted(slices.Values(sent)), want), err

@@ -25,7 +25,8 @@ type apiServer struct {
 }
 
 func newRealScene(t *testing.T) *scene {
-	server := &apiServer{t.Context(), realCluster.Client, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "contract-"}}}
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "contract-"}}
+	server := &apiServer{t.Context(), realCluster.Client, namespace}
 	s := &scene{T: t, backstage: server, ctx: t.Context()}
 	s.must(server.create(server.namespace))
 	s.namespace = server.namespace.Name

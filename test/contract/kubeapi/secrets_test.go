@@ -19,13 +19,16 @@ func withValue(secret *corev1.Secret, value string) *corev1.Secret {
 func TestASecretWriteIsConditional(t *testing.T) {
 	onBoth(t, func(s *scene) {
 		first := s.createSecret()
-		s.check(first.UID != "" && first.Generation == 0 && first.Type == corev1.SecretTypeOpaque, "created: %+v", first)
+		s.check(first.UID != "" && first.Generation == 0 && first.Type == corev1.SecretTypeOpaque,
+			"created: %+v", first)
 		second := withValue(first, "second")
 		s.must(s.WriteSecret(s.ctx, second, false))
-		s.check(second.UID == first.UID && second.ResourceVersion != first.ResourceVersion && second.Generation == 0, "updated: %+v", second)
+		s.check(second.UID == first.UID && second.ResourceVersion != first.ResourceVersion && second.Generation == 0,
+			"updated: %+v", second)
 
 		for _, dryRun := range []bool{false, true} {
-			s.refused("a second create", s.WriteSecret(s.ctx, s.newSecret("a", "third"), dryRun), apierrors.IsAlreadyExists)
+			s.refused("a second create", s.WriteSecret(s.ctx, s.newSecret("a", "third"), dryRun),
+				apierrors.IsAlreadyExists)
 			s.refused("an old version", s.WriteSecret(s.ctx, withValue(first, "third"), dryRun), apierrors.IsConflict)
 		}
 		s.check(string(s.liveSecret("a").Data[v1alpha1.KeyData]) == "second", "a refused write has changed the value")

@@ -78,7 +78,8 @@ func (s *scene) refused(what string, err error, is func(error) bool) {
 
 func (s *scene) eventually(what string, holds func() (bool, error)) {
 	s.Helper()
-	err := wait.PollUntilContextTimeout(s.ctx, 5*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+	const interval = 5 * time.Millisecond
+	err := wait.PollUntilContextTimeout(s.ctx, interval, time.Minute, true, func(context.Context) (bool, error) {
 		s.deliver()
 		return holds()
 	})
@@ -106,7 +107,9 @@ func (s *scene) createKey(name string) *v1alpha1.CoderAIGatewayKey {
 
 func (s *scene) createControlPlane() *v1alpha1.CoderControlPlane {
 	s.Helper()
-	controlPlane := &v1alpha1.CoderControlPlane{ObjectMeta: s.meta("coder"), Spec: v1alpha1.CoderControlPlaneSpec{ConnectionSecretName: "connection"}}
+	controlPlane := &v1alpha1.CoderControlPlane{
+		ObjectMeta: s.meta("coder"), Spec: v1alpha1.CoderControlPlaneSpec{ConnectionSecretName: "connection"},
+	}
 	s.must(s.create(controlPlane))
 	return controlPlane
 }

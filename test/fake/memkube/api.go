@@ -199,17 +199,20 @@ func (s store) with(name types.NamespacedName, object client.Object) store {
 }
 
 func invalid(object client.Object, problem *field.Error) error {
-	return apierrors.NewInvalid(schema.GroupKind{Kind: KindOf(object).String()}, object.GetName(), field.ErrorList{problem})
+	kind := schema.GroupKind{Kind: KindOf(object).String()}
+	return apierrors.NewInvalid(kind, object.GetName(), field.ErrorList{problem})
 }
 
 func refusal(before, after client.Object) *field.Error {
 	isNew := func(finalizer string) bool { return !slices.Contains(before.GetFinalizers(), finalizer) }
 	if before.GetDeletionTimestamp() != nil && slices.ContainsFunc(after.GetFinalizers(), isNew) {
-		return field.Forbidden(field.NewPath("metadata", "finalizers"), "no new finalizers can be added if the object is being deleted")
+		return field.Forbidden(field.NewPath("metadata", "finalizers"),
+			"no new finalizers can be added if the object is being deleted")
 	}
 	old, _ := before.(*corev1.Secret)
 	next, _ := after.(*corev1.Secret)
-	if old != nil && ptr.Deref(old.Immutable, false) && (!ptr.Deref(next.Immutable, false) || !maps.EqualFunc(old.Data, next.Data, slices.Equal)) {
+	if old != nil && ptr.Deref(old.Immutable, false) &&
+		(!ptr.Deref(next.Immutable, false) || !maps.EqualFunc(old.Data, next.Data, slices.Equal)) {
 		return field.Forbidden(field.NewPath("data"), "field is immutable when `immutable` is set")
 	}
 	return nil

@@ -42,7 +42,8 @@ func selected(object client.Object) client.Object {
 		return nil
 	}
 	kind, labels := KindOf(object), object.GetLabels()
-	if (kind == Secrets && labels[v1alpha1.ManagedByLabel] != v1alpha1.Manager) || (kind == Records && labels[v1alpha1.CleanupRecordLabel] != "true") {
+	if (kind == Secrets && labels[v1alpha1.ManagedByLabel] != v1alpha1.Manager) ||
+		(kind == Records && labels[v1alpha1.CleanupRecordLabel] != "true") {
 		return nil
 	}
 	return object
