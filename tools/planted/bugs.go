@@ -46,8 +46,8 @@ var issuing = []bug{
 	after("the version check on the Secret", steps, "sent := &corev1.Secret{Data: next.Data}", takeSecretVersion),
 	{"the answer check", "coder/keys.go", "err = &Error{Kind: Mismatch,",
 		"return CreatedKey{key, entry.Value}, budgetOf(header), nil; err = &Error{Kind: Mismatch,"},
-	{"adoption after a crash", "lifecycle/attempt.go", "if held == nil || !held.Intact ||",
-		"if f.Attempt == nil || held == nil || !held.Intact ||"},
+	{"adoption after a crash", "lifecycle/attempt.go", "if !f.holdsNewerKey() {",
+		"if f.Attempt == nil || !f.holdsNewerKey() {"},
 	never("allowKeys", "route/route.go", "!own.Spec.AIGateway.AllowKeys"),
 	always("suspension", "lifecycle/issue.go", "!f.spec().Suspend || f.currentIsStolen()"),
 	{"the settle window", "lifecycle/sweep.go", ".Add(SettleWindow)", ".Add(0)"},
@@ -122,7 +122,7 @@ var sharing = []bug{
 		"Namespace: controlPlane.Namespace, Name: name"},
 	always("the end of sharing", "route/route.go", "slices.Contains(plane.SharedWith(source), key.Namespace)"),
 	after("untracked keys stay on the source", "plane/sharing.go",
-		"offer, verdict := OfferOf(source), condition.Verdict{}", `
+		"offer := OfferOf(source)", `
 		if source != nil && len(source.Status.UntrackedKeys) > 0 {
 			offer.Version = source.Status.UntrackedKeys[0].Name
 		}`),

@@ -11,7 +11,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
+	"slices"
+	"strconv"
 	"time"
 )
 
@@ -27,17 +28,26 @@ func main() {
 
 func run(only *regexp.Regexp) error {
 	begun := time.Now()
-	fmt.Println("Testing the code as it is...")
-	if output, err := simulate(); err != nil {
-		return fmt.Errorf("the simulation fails with no bug planted: %w\n%s", err, output)
+	chosen := slices.DeleteFunc(slices.Clone(bugs), func(b bug) bool { return !only.MatchString(b.safeguard) })
+	if len(chosen) == 0 {
+		return errors.New("no safeguard matches -only")
 	}
-	var planted, caught int
-	for _, b := range bugs {
-		if !only.MatchString(b.safeguard) {
-			continue
-		}
-		planted++
-		found, err := b.try()
+	dir, err := os.MkdirTemp("", "planted")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	binary, err := build(dir, chosen)
+	if err != nil {
+		return err
+	}
+	fmt.Println("Testing the code as it is...")
+	if output, err := simulate(binary, ""); err != nil {
+		return fmt.Errorf("the simulation fails with no bug on: %w\n%s", err, output)
+	}
+	var caught int
+	for _, b := range chosen {
+		found, err := b.try(binary)
 		if err != nil {
 			fmt.Printf("%-44s NOT CAUGHT: %v\n", b.safeguard, err)
 			continue
@@ -45,58 +55,52 @@ func run(only *regexp.Regexp) error {
 		caught++
 		fmt.Printf("%-44s %.160s\n%44s in %s\n", b.safeguard, found.violation, "", found.test)
 	}
-	fmt.Printf("\n%d of %d planted bugs caught in %s\n", caught, planted, time.Since(begun).Round(time.Second))
-	if planted == 0 {
-		return errors.New("no safeguard matches -only")
-	}
-	if caught < planted {
+	fmt.Printf("\n%d of %d planted bugs caught in %s\n", caught, len(chosen), time.Since(begun).Round(time.Second))
+	if caught < len(chosen) {
 		return errors.New("not every bug was caught")
 	}
 	return nil
 }
 
-// plant returns the path of the bug's file, and that file's text with the bug in it.
-func (b bug) plant(root string) (path, text string, err error) {
-	path = filepath.Join(root, "internal", b.file)
-	source, err := os.ReadFile(path)
+// build compiles the simulation's tests into dir, with the bugs planted. Vet would object to their conditions.
+func build(dir string, bugs []bug) (binary string, err error) {
+	files, err := plant(".", bugs)
 	if err != nil {
-		return "", "", err
+		return "", err
 	}
-	if count := strings.Count(string(source), b.old); count != 1 {
-		return "", "", fmt.Errorf("%s holds %q %d times, and must hold it once", path, b.old, count)
+	replacements := map[string]string{}
+	for path, text := range files {
+		replacements[path] = filepath.Join(dir, strconv.Itoa(len(replacements))+".go")
+		if err := os.WriteFile(replacements[path], []byte(text), 0o600); err != nil {
+			return "", err
+		}
 	}
-	return path, strings.Replace(string(source), b.old, b.new, 1), nil
+	binary, overlay := filepath.Join(dir, "simulation.test"), filepath.Join(dir, "overlay.json")
+	encoded, err := json.Marshal(map[string]map[string]string{"Replace": replacements})
+	if err = errors.Join(err, os.WriteFile(overlay, encoded, 0o600)); err != nil {
+		return "", err
+	}
+	command := exec.Command("go", "test", "-c", "-vet=off", "-overlay", overlay, "-o", binary, "./test/simulation")
+	if output, err := command.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building the simulation: %w\n%s", err, output)
+	}
+	return binary, nil
 }
 
-// try runs the simulation with the bug planted.
-func (b bug) try() (catch, error) {
-	path, text, err := b.plant(".")
-	if err != nil {
-		return catch{}, err
-	}
-	dir, err := os.MkdirTemp("", "planted")
-	if err != nil {
-		return catch{}, err
-	}
-	defer os.RemoveAll(dir)
-	mutant, overlay := filepath.Join(dir, "mutant.go"), filepath.Join(dir, "overlay.json")
-	replacements, err := json.Marshal(map[string]map[string]string{"Replace": {path: mutant}})
-	err = errors.Join(err, os.WriteFile(mutant, []byte(text), 0o600), os.WriteFile(overlay, replacements, 0o600))
-	if err != nil {
-		return catch{}, err
-	}
-	output, err := simulate("-overlay", overlay)
+// try runs the simulation with the bug on.
+func (b bug) try(binary string) (catch, error) {
+	output, err := simulate(binary, b.safeguard)
 	if err == nil {
 		return catch{}, errors.New("the simulation passes")
 	}
 	return catchIn(output)
 }
 
-// simulate runs the simulation's tests up to the first failure. Vet would object to a condition that is always false,
-// and a scenario fails on any change of behaviour, whether or not it breaks a promise.
-func simulate(flags ...string) (string, error) {
-	command := exec.Command("go", "test", "-vet=off", "-failfast", "-skip=Scenarios")
-	command.Args = append(append(command.Args, flags...), "./test/simulation", "-shrink=false")
+// simulate runs the tests up to the first failure. It leaves out the scenarios, which fail on any change of behaviour,
+// whether or not it breaks a promise.
+func simulate(binary, safeguard string) (string, error) {
+	command := exec.Command(binary, "-test.failfast", "-test.skip=Scenarios", "-shrink=false")
+	command.Dir, command.Env = "test/simulation", append(os.Environ(), switchVariable+"="+safeguard)
 	output, err := command.CombinedOutput()
 	return string(output), err
 }

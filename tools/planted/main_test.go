@@ -8,19 +8,21 @@ import (
 
 func TestEveryBugCanStillBePlanted(t *testing.T) {
 	for _, b := range bugs {
-		path, text, err := b.plant("../..")
-		if err == nil {
-			_, err = parser.ParseFile(token.NewFileSet(), path, text, 0)
-		}
+		files, err := plant("../..", []bug{b})
 		if err != nil {
-			t.Errorf("%s: %v", b.safeguard, err)
+			t.Error(err)
+		}
+		for path, text := range files {
+			if _, err := parser.ParseFile(token.NewFileSet(), path, text, 0); err != nil {
+				t.Errorf("%s: %v", b.safeguard, err)
+			}
 		}
 	}
 }
 
-func TestTextThatIsMissingOrRepeatedIsAnError(t *testing.T) {
-	for _, old := range []string{"no such text", "return"} {
-		if _, _, err := (bug{file: steps, old: old}).plant("../.."); err == nil {
+func TestTextThatIsMissingRepeatedOrInNoFunctionIsAnError(t *testing.T) {
+	for _, old := range []string{"no such text", "return", "type writeTrouble"} {
+		if _, err := plant("../..", []bug{{file: steps, old: old}}); err == nil {
 			t.Errorf("%q was replaced", old)
 		}
 	}
