@@ -10,7 +10,7 @@ import (
 
 // A burst is what the operator took for many first keys, and for their rotation if that was asked for.
 type burst struct {
-	first, rotation time.Duration
+	first, rotation lap
 	footprint
 }
 
@@ -40,11 +40,11 @@ func (b *bench) bursts() {
 
 	if b.wants("first") {
 		plain.floor = first.floor
-		b.reportRace("first", fmt.Sprintf("Apply to Secret, %d keys", b.keys), first, burstTarget)
-		b.reportRace("first", fmt.Sprintf("Apply to Secret, %d keys without the finalizer", b.keys), plain, otherTarget)
+		b.reportRace("first", fmt.Sprintf("Apply, %d keys", b.keys), first, burstTarget)
+		b.reportRace("first", fmt.Sprintf("Apply, %d keys without the finalizer", b.keys), plain, otherTarget)
 	}
 	if b.wants("rotate") {
-		b.reportRace("rotate", fmt.Sprintf("Trigger to Secret, %d keys", b.keys), rotation, burstTarget)
+		b.reportRace("rotate", fmt.Sprintf("Trigger, %d keys", b.keys), rotation, burstTarget)
 	}
 	used := footprint{
 		cpu:   medianOf(bursts, func(b burst) time.Duration { return b.cpu }),
@@ -60,10 +60,10 @@ func (b *bench) bursts() {
 		fmt.Sprintf("%s at the peak, %s afterwards", used.peak, used.after), "40 MiB", used.peak <= 40,
 	})
 	if b.wants("teams") {
-		b.teams(median(first.operator))
+		b.teams(medianOf(first.operator, lap.toStatus))
 	}
 	if b.wants("scale") {
-		b.tenfold(median(first.operator), used)
+		b.tenfold(medianOf(first.operator, lap.toStatus), used)
 	}
 }
 
@@ -88,10 +88,10 @@ func (b *bench) teams(base time.Duration) {
 	log.Printf("Timing a key in each of %d namespaces...", b.keys)
 	took := b.burst("teams", b.keys, false, b.aTeamForEachKey)
 	b.report(result{
-		"teams", fmt.Sprintf("Apply to Secret, a key in each of %d namespaces", b.keys),
+		"teams", fmt.Sprintf("Apply, a key in each of %d namespaces", b.keys),
 		fmt.Sprintf("%s, %.2f times the usual burst; %s at the peak",
-			short(took.first), ratio(took.first, base), took.peak),
-		"1.5 times", ratio(took.first, base) <= 1.5,
+			short(took.first.inStatus), ratio(took.first.inStatus, base), took.peak),
+		"1.5 times", ratio(took.first.inStatus, base) <= 1.5,
 	})
 }
 
@@ -109,7 +109,7 @@ func (b *bench) tenfold(baseTime time.Duration, base footprint) {
 			fmt.Sprint("linear: ", linear, " times"), growth <= linear,
 		})
 	}
-	report("Apply to Secret", short(used.first), ratio(used.first, baseTime))
+	report("Apply", short(used.first.inStatus), ratio(used.first.inStatus, baseTime))
 	report("CPU", short(used.cpu), ratio(used.cpu, base.cpu))
 	report("Anonymous memory", used.peak.String(), ratio(used.peak, base.peak))
 }

@@ -9,10 +9,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// addConsumers gives each object so many Deployments. The cluster runs no controllers, so none of them ever has a pod.
-func (t *tenant) addConsumers(keys []*object, each int) (consumers []*appsv1.Deployment) {
+// addConsumers gives each object n Deployments. The cluster runs no controllers, so none of them ever has a pod.
+func (t *tenant) addConsumers(keys []*object, n int) (consumers []*appsv1.Deployment) {
 	for _, key := range keys {
-		for range each {
+		for range n {
 			consumers = append(consumers, deployment(key.Namespace, t.newName("gateway", 63), key.Spec.SecretName))
 		}
 	}

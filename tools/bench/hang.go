@@ -35,18 +35,18 @@ func (b *bench) revocations() {
 		healthy.verify(key)
 		return took
 	}
-	oneKey := func(int) time.Duration { return healthy.apply(healthy.newObjects(1)) }
+	oneKey := func(int) time.Duration { return healthy.apply(healthy.newObjects(1)).inStatus }
 	usual := median(sample(b.samples, oneKey))
 	b.reportRevocations("nothing hangs", sample(b.samples, revokeOne))
 
-	each := max(b.keys/20, 1)
+	waiting := max(b.keys/20, 1)
 	var hung atomic.Int64
 	for _, t := range s.newTenants(4) {
 		t.hang(codersim.CreateKey, &hung)
-		inParallel(t.newObjects(each), func(key *object) { t.create(key) })
+		inParallel(t.newObjects(waiting), func(key *object) { t.create(key) })
 	}
 	await("creates hang", time.Millisecond, func() bool { return hung.Load() >= 4 })
-	b.reportRevocations(fmt.Sprintf("4 Coders hang on creates, with %d objects each", each),
+	b.reportRevocations(fmt.Sprintf("4 Coders hang on creates, with %d objects each", waiting),
 		sample(b.samples, revokeOne))
 	b.reportTwice("hang", "A first key meanwhile", median(sample(b.samples, oneKey)), "its usual time", usual)
 

@@ -67,7 +67,7 @@ func parseFlags() *bench {
 	b := &bench{}
 	only := flag.String("only", strings.Join(rows, ","), "the rows to measure")
 	flag.StringVar(&b.binary, "binary", "bin/coder-keys", "the built coder-keys")
-	flag.StringVar(&b.profiles, "profiles", "", "a folder for the operator's CPU and heap profiles, which slow it")
+	flag.StringVar(&b.profiles, "profiles", "", "a folder for the operator's logs and profiles; profiling slows it")
 	flag.IntVar(&b.keys, "keys", 1000, "the size of a burst, with which other sizes scale; targets are for the default")
 	flag.IntVar(&b.samples, "samples", 21, "how often to time a single key")
 	flag.IntVar(&b.rounds, "rounds", 3, "how often to time a burst")

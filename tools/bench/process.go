@@ -1,6 +1,9 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"log"
@@ -13,6 +16,10 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"coder-key-operator/internal/timing"
 )
 
 // clockTick is the unit of CPU time in /proc, on every Linux.
@@ -24,19 +31,28 @@ type process struct {
 	profiles, probeAddress, pprofAddress string
 	ending                               atomic.Bool
 	exited                               chan struct{}
+
+	reading sync.Mutex
+	// issued has the time of each object's latest key in the log.
+	issued map[string]time.Time
+	// log is the operator's output, and unread the end of it that is not a whole line yet.
+	log    *os.File
+	unread []byte
 }
 
 // startOperator returns when the operator is ready, which a standby is too.
 func (s *site) startOperator() *process {
 	p := &process{
 		profiles: s.bench.profiles, probeAddress: must(s.ReserveAddress()), pprofAddress: "0",
-		exited: make(chan struct{}),
+		exited: make(chan struct{}), issued: map[string]time.Time{},
 	}
 	if p.profiles != "" {
+		check(os.MkdirAll(p.profiles, 0o750))
 		p.pprofAddress = must(s.ReserveAddress())
 	}
-	output := must(os.CreateTemp(s.Dir, "operator-*.log"))
+	output := must(os.CreateTemp(cmp.Or(p.profiles, s.Dir), "operator-*.log"))
 	defer output.Close()
+	p.log = must(os.Open(output.Name()))
 	cmd := s.Command(s.ctx, s.bench.binary, "operator",
 		"--health-probe-bind-address="+p.probeAddress, "--pprof-bind-address="+p.pprofAddress)
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+s.identity.Kubeconfig, "POD_NAMESPACE="+operatorNamespace)
@@ -64,6 +80,37 @@ func (p *process) end(signal syscall.Signal) {
 	p.ending.Store(true)
 	check(p.Signal(signal))
 	<-p.exited
+	check(p.log.Close())
+}
+
+// awaitStatus returns when the operator had stored the last of some objects' new keys in status. It logs each key
+// right after that write. A watch would tell the same, but would add to the work that is being timed.
+func (p *process) awaitStatus(names []string, since time.Time) (last time.Time) {
+	left := sets.New(names...)
+	await("status names each new key", 20*time.Millisecond, func() bool {
+		p.reading.Lock()
+		defer p.reading.Unlock()
+		text := append(p.unread, must(io.ReadAll(p.log))...)
+		whole := bytes.LastIndexByte(text, '\n') + 1
+		p.unread = text[whole:]
+		for line := range bytes.Lines(text[:whole]) {
+			var entry struct {
+				Time                   time.Time
+				Event, Namespace, Name string
+			}
+			if json.Unmarshal(line, &entry) == nil && entry.Event == "KeyIssued" {
+				p.issued[entry.Namespace+"/"+entry.Name] = entry.Time
+			}
+		}
+		for name := range left {
+			if at := p.issued[name]; at.After(since) {
+				left.Delete(name)
+				last = timing.Latest(last, at)
+			}
+		}
+		return left.Len() == 0
+	})
+	return last
 }
 
 // cpu is the user and system time since the process started.
@@ -101,7 +148,6 @@ type footprint struct {
 // measure follows the operator through some work, and saves profiles under a name if they were asked for.
 func (p *process) measure(name string, work func()) (used footprint) {
 	if p.profiles != "" {
-		check(os.MkdirAll(p.profiles, 0o750))
 		// The profiler must know its duration beforehand. go tool pprof merges the pieces.
 		piece := 0
 		defer repeat(0, func() {

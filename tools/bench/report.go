@@ -36,18 +36,21 @@ func (b *bench) printTable() {
 	}
 }
 
-// A race is the timings of one path, by the floor and by the operator. Both clocks stop at the last Secret.
-type race struct{ floor, operator []time.Duration }
+// A race is the laps of one path, by the floor and by the operator.
+type race struct{ floor, operator []lap }
 
 // The targets, as multiples of the floor.
 const burstTarget, otherTarget = 1.1, 1.25
 
+// reportRace stops both clocks at status, and also says how the two compare at the Secret.
 func (b *bench) reportRace(row, path string, r race, target float64) {
-	took, floor := median(r.operator), median(r.floor)
+	took, floor := each(r.operator, lap.toStatus), each(r.floor, lap.toStatus)
+	times := ratio(median(took), median(floor))
 	b.report(result{
 		row, path,
-		fmt.Sprintf("%s, %.2f times the floor of %s", spread(r.operator), ratio(took, floor), spread(r.floor)),
-		fmt.Sprint(target, " times"), ratio(took, floor) <= target,
+		fmt.Sprintf("%s, %.2f times the floor of %s; %.2f times at the Secret", spread(took), times, spread(floor),
+			ratio(medianOf(r.operator, lap.toSecret), medianOf(r.floor, lap.toSecret))),
+		fmt.Sprint(target, " times"), times <= target,
 	})
 }
 
@@ -71,12 +74,10 @@ func median[N number](values []N) N {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-func medianOf[T any, N number](items []T, value func(T) N) N {
-	values := make([]N, len(items))
-	for i, item := range items {
-		values[i] = value(item)
-	}
-	return median(values)
+func medianOf[T any, N number](items []T, value func(T) N) N { return median(each(items, value)) }
+
+func each[T any, N number](items []T, value func(T) N) []N {
+	return sample(len(items), func(i int) N { return value(items[i]) })
 }
 
 // sample returns n measurements.

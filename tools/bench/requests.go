@@ -87,19 +87,8 @@ func (t traffic) String() string {
 	return "[" + strings.Join(parts, ", ") + "]"
 }
 
-// last is the time of the last write of a resource.
-func (t traffic) last(resource string) (last time.Time) {
-	for _, r := range t.writes() {
-		if r.Object.Resource == resource && r.Time.After(last) {
-			last = r.Time
-		}
-	}
-	return last
-}
-
 // cost counts the requests for a new key, which should be the marker, the Secret, status, an Event and a live read.
-// It also says how long the operator goes on writing after the last Secret, where the clocks stop.
-func (b *bench) cost(t *tenant, what string, keys []*object, issue func([]*object) time.Duration) {
+func (b *bench) cost(t *tenant, what string, keys []*object, issue func([]*object) lap) {
 	t.operator.awaitQuiet()
 	begun, createsBefore := time.Now(), t.coder.Count(codersim.CreateKey)
 	issue(keys)
@@ -114,12 +103,10 @@ func (b *bench) cost(t *tenant, what string, keys []*object, issue func([]*objec
 	gets := seen.without(func(r cluster.Request) bool { return r.Verb != "get" })
 	writes, reads := ratio(len(seen.writes()), len(keys)), ratio(len(gets), len(keys))
 	creates := ratio(t.coder.Count(codersim.CreateKey)-createsBefore, len(keys))
-	trail := func(resource string) string { return short(seen.last(resource).Sub(seen.last("secrets"))) }
 	b.report(result{
 		"cost", fmt.Sprintf("%s, among %d", what, len(keys)),
-		fmt.Sprintf("%.3g API writes, %.3g live reads, %.3g Coder creates; %d lists in all; "+
-			"the last status %s after the last Secret, and the last Event %s",
-			writes, reads, creates, len(seen.reads())-len(gets), trail("coderaigatewaykeys"), trail("events")),
+		fmt.Sprintf("%.3g API writes, %.3g live reads, %.3g Coder creates; %d lists in all",
+			writes, reads, creates, len(seen.reads())-len(gets)),
 		"4, 1 and 1", writes <= 4 && reads <= 1 && creates == 1,
 	})
 }
@@ -170,7 +157,7 @@ func (b *bench) takeOver(t *tenant, what string, replace func()) {
 		return *spec.HolderIdentity != "" && spec.AcquireTime.After(begun)
 	})
 	probe, applied := t.newObjects(1), time.Now()
-	serving := applied.Add(t.apply(probe)).Sub(lease().AcquireTime.Time)
+	serving := applied.Add(t.apply(probe).inSecret).Sub(lease().AcquireTime.Time)
 	t.operator.awaitQuiet()
 
 	seen := t.trafficSince(begun).without(func(r cluster.Request) bool {

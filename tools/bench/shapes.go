@@ -65,7 +65,7 @@ func (b *bench) raceVariant(bare, served *site, v variant) {
 }
 
 // applyAndRotate times two bursts. It leaves no consumer, whose rollout the operator would follow for ever.
-func (t *tenant) applyAndRotate(n, consumersEach int) (first, rotation time.Duration) {
+func (t *tenant) applyAndRotate(n, consumersEach int) (first, rotation lap) {
 	keys := t.newObjects(n)
 	consumers := t.addConsumers(keys, consumersEach)
 	first = t.apply(keys)

@@ -22,18 +22,19 @@ func (b *bench) singleKeys() {
 	floor, operator := bare.newTenant(), served.newTenant()
 	first, rotation := raceSingly(floor, operator, b.samples)
 	bare.close()
-	b.reportRace("first", "Apply to Secret, one key", first, otherTarget)
-	b.reportRace("rotate", "Trigger to Secret, one key", rotation, otherTarget)
+	b.reportRace("first", "Apply, one key", first, otherTarget)
+	b.reportRace("rotate", "Trigger, one key", rotation, otherTarget)
 
+	oneKeyFloor := medianOf(first.floor, lap.toStatus)
 	if b.wants("delete") {
 		took := sample(b.samples, func(int) time.Duration { return operator.delete(operator.populate(1)[0]) })
-		b.reportTwice("delete", "Delete to revoked in Coder", median(took), "one key's floor", median(first.floor))
+		b.reportTwice("delete", "Delete to revoked in Coder", median(took), "one key's floor", oneKeyFloor)
 	}
 	if b.wants("lost") {
 		b.lostAnswer(operator)
 	}
 	if b.wants("limit") {
-		b.rateLimit(served, median(first.floor))
+		b.rateLimit(served, oneKeyFloor)
 	}
 }
 
@@ -53,7 +54,7 @@ func (b *bench) lostAnswer(t *tenant) {
 	took := median(sample(fewSamples, func(int) time.Duration {
 		t.coder.Inject(codersim.CreateKey, codersim.AnswerLost, 1)
 		t.wanted.Add(1) // The orphan.
-		return t.apply(t.newObjects(1))
+		return t.apply(t.newObjects(1)).inSecret
 	}))
 	b.report(result{"lost", "Lost create answer to a working key", short(took), "under 2 s", took < 2*time.Second})
 }
@@ -68,7 +69,7 @@ func (b *bench) rateLimit(s *site, oneKeyFloor time.Duration) {
 	setUp := time.Since(begun)
 	var burst sync.WaitGroup
 	var took time.Duration
-	burst.Go(func() { took = t.apply(keys) })
+	burst.Go(func() { took = t.apply(keys).inSecret })
 
 	near := int64(min(b.keys, limit*8/10))
 	await("the limit is near", 100*time.Millisecond, func() bool { return t.created.Load() >= near })

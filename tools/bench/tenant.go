@@ -158,8 +158,14 @@ func (t *tenant) populate(n int) []*object {
 	return keys
 }
 
+// A lap runs from the user's first request until the last key is in its Secret, and until status names it too.
+type lap struct{ inSecret, inStatus time.Duration }
+
+func (l lap) toSecret() time.Duration { return l.inSecret }
+func (l lap) toStatus() time.Duration { return l.inStatus }
+
 // apply creates objects.
-func (t *tenant) apply(keys []*object) time.Duration {
+func (t *tenant) apply(keys []*object) lap {
 	return t.timeNewKeys(keys, func(key *object) {
 		t.create(key)
 		if t.floor != nil {
@@ -169,7 +175,7 @@ func (t *tenant) apply(keys []*object) time.Duration {
 }
 
 // rotate triggers the rotation of objects.
-func (t *tenant) rotate(keys []*object) time.Duration {
+func (t *tenant) rotate(keys []*object) lap {
 	list := t.floor.listOnce(t)
 	return t.timeNewKeys(keys, func(key *object) {
 		t.trigger(key)
@@ -189,15 +195,14 @@ func (t *tenant) setRotation(key *object, field, value string) {
 	check(t.Client.Patch(t.ctx, key, client.RawPatch(types.MergePatchType, patch)))
 }
 
-// timeNewKeys asks for a new key for each object. The clock runs from the user's first request until the observer sees
-// the last key in its Secret. The results are verified afterwards.
-func (t *tenant) timeNewKeys(keys []*object, ask func(*object)) time.Duration {
+// timeNewKeys asks for a new key for each object, and verifies the results once the clock has stopped.
+func (t *tenant) timeNewKeys(keys []*object, ask func(*object)) lap {
 	took := t.awaitNewKeys(keys, ask)
 	inParallel(keys, t.verify)
 	return took
 }
 
-func (t *tenant) awaitNewKeys(keys []*object, ask func(*object)) time.Duration {
+func (t *tenant) awaitNewKeys(keys []*object, ask func(*object)) lap {
 	names := make([]string, len(keys))
 	for i, key := range keys {
 		names[i] = nameOf(key)
@@ -207,7 +212,12 @@ func (t *tenant) awaitNewKeys(keys []*object, ask func(*object)) time.Duration {
 
 	begun := time.Now()
 	inParallel(keys, ask)
-	return lastKey().Sub(begun)
+	lastStatus := time.Now() // The floor's workers end with status.
+	inSecret := lastKey().Sub(begun)
+	if t.operator != nil {
+		lastStatus = t.operator.awaitStatus(names, begun)
+	}
+	return lap{inSecret, max(inSecret, lastStatus.Sub(begun))}
 }
 
 // verify waits until an object has nothing left to do, updates it, and fails unless its Secret holds its live key.
