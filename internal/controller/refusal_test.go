@@ -30,7 +30,8 @@ func TestAScrubbedErrorKeepsItsClassAndLosesTheValues(t *testing.T) {
 		if Refused(got) != c.refused || Outdated(got) != c.outdated {
 			t.Errorf("%v: refused is %v and outdated is %v", got, Refused(got), Outdated(got))
 		}
-		if whole := fmt.Sprintf("%v %#v", got, got); strings.Contains(whole, before) || strings.Contains(whole, after) || !strings.Contains(whole, "denied") {
+		whole := fmt.Sprintf("%v %#v", got, got)
+		if strings.Contains(whole, before) || strings.Contains(whole, after) || !strings.Contains(whole, "denied") {
 			t.Errorf("want the cause and no value in %s", whole)
 		}
 	}

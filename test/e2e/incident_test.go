@@ -89,12 +89,14 @@ func TestAMinuteAtTheWrongCoderCostsNoKey(t *testing.T) {
 			}
 			env.RunFor(time.Minute)
 			if !tokenWorks {
-				expect(t, "the control plane's reason", harness.Reason(env.ControlPlane().Status.Conditions), v1alpha1.ReasonTokenRejected)
+				expect(t, "the control plane's reason", harness.Reason(env.ControlPlane().Status.Conditions),
+					v1alpha1.ReasonTokenRejected)
 			}
 
 			pointAt(env, env.Coder)
 			expectFullRecovery(t, env, keys)
-			expect(t, "creates and deletes at the wrong Coder", wrong.Count(codersim.CreateKey)+wrong.Count(codersim.DeleteKey), 0)
+			expect(t, "creates and deletes at the wrong Coder",
+				wrong.Count(codersim.CreateKey)+wrong.Count(codersim.DeleteKey), 0)
 			t.Logf("minted tokens left to expire at the wrong Coder: %d", len(wrong.MintedTokenNames()))
 		})
 	}

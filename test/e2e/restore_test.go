@@ -18,7 +18,9 @@ import (
 )
 
 func TestARestoredBackupRevokesNothing(t *testing.T) {
-	original := start(t, harness.Options{}, func(spec *keySpec) { spec.Rotation.GracePeriodSeconds = new(int64(7 * day / time.Second)) })
+	original := start(t, harness.Options{}, func(spec *keySpec) {
+		spec.Rotation.GracePeriodSeconds = new(int64(7 * day / time.Second))
+	})
 	// The backup has a retiring key, and a supplied token that has expired.
 	original.Pass(8 * day)
 	rotate(original)
@@ -38,8 +40,10 @@ func TestARestoredBackupRevokesNothing(t *testing.T) {
 		expect(t, "key deletions "+when, original.Coder.Count(codersim.DeleteKey), 0)
 		expect(t, "the original's key "+when, original.KeyInSecret(keyName), keys[1])
 		expect(t, "the restored key "+when, restored.KeyInSecret(keyName), keys[1])
-		expect(t, "the original's token is alive "+when, slices.Contains(original.Coder.MintedTokenNames(), token.Name), true)
-		expect(t, "the original's Ready "+when, harness.Ready(original.Key(keyName).Status.Conditions).Status, metav1.ConditionTrue)
+		expect(t, "the original's token is alive "+when, slices.Contains(original.Coder.MintedTokenNames(), token.Name),
+			true)
+		expect(t, "the original's Ready "+when, harness.Ready(original.Key(keyName).Status.Conditions).Status,
+			metav1.ConditionTrue)
 	}
 
 	awaitReason(restored, v1alpha1.ReasonSecretNotOwned)

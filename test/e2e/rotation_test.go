@@ -73,7 +73,8 @@ func rotateUnderLoad(t *testing.T, replicas int32, restartConsumers bool) (_ kub
 	expect(t, "the other workload's resourceVersion",
 		harness.Get[appsv1.Deployment](env, bystander.Name).ResourceVersion, bystander.ResourceVersion)
 	answers := env.Coder.Counts()
-	expect(t, "keys created", answers[codersim.Outcome{Call: codersim.CreateKey, Status: http.StatusCreated}], 1+rotations)
+	expect(t, "keys created", answers[codersim.Outcome{Call: codersim.CreateKey, Status: http.StatusCreated}],
+		1+rotations)
 	stats, rollouts := node.TakeStats(), countRollouts(env, gateway)
 	t.Logf("%d rotations, %d rollouts, %d creates refused during a token renewal, %+v", rotations, rollouts,
 		answers[codersim.Outcome{Call: codersim.CreateKey, Status: http.StatusUnauthorized}], stats)
@@ -95,9 +96,14 @@ func deployBystander(env *harness.Env) *appsv1.Deployment {
 	labels := map[string]string{"app": bystander.Name}
 	bystander.Spec.Selector.MatchLabels, bystander.Spec.Template.Labels = labels, labels
 	pod := &bystander.Spec.Template.Spec
-	sameName, otherName := corev1.LocalObjectReference{Name: keyName}, corev1.LocalObjectReference{Name: keyName + "-other"}
-	pod.Volumes[0].VolumeSource = corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: sameName}}
-	pod.Containers[0].EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: otherName}}}
+	sameName := corev1.LocalObjectReference{Name: keyName}
+	otherName := corev1.LocalObjectReference{Name: keyName + "-other"}
+	pod.Volumes[0].VolumeSource = corev1.VolumeSource{
+		ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: sameName},
+	}
+	pod.Containers[0].EnvFrom = []corev1.EnvFromSource{
+		{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: otherName}},
+	}
 	env.Create(bystander)
 	env.Eventually("the other workload has rolled out", func() bool {
 		bystander = harness.Get[appsv1.Deployment](env, bystander.Name)
@@ -108,7 +114,8 @@ func deployBystander(env *harness.Env) *appsv1.Deployment {
 
 // countRollouts asks the Deployment controller, whose first revision is the installation.
 func countRollouts(env *harness.Env, name string) int {
-	revision, err := strconv.Atoi(harness.Get[appsv1.Deployment](env, name).Annotations["deployment.kubernetes.io/revision"])
+	annotations := harness.Get[appsv1.Deployment](env, name).Annotations
+	revision, err := strconv.Atoi(annotations["deployment.kubernetes.io/revision"])
 	env.Must(err)
 	return revision - 1
 }

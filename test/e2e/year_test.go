@@ -67,7 +67,8 @@ func TestAYearUnattended(t *testing.T) {
 		}
 		key := env.KeyInSecret(keyName)
 		if key == "" || leastTokenLife <= 0 {
-			t.Fatalf("after %s: the Secret's live key is %q, and the token had %s to live", elapsed, key, leastTokenLife)
+			t.Fatalf("after %s: the Secret's live key is %q, and the token had %s to live", elapsed, key,
+				leastTokenLife)
 		}
 		keys = slices.Compact(append(keys, key))
 	}
@@ -79,8 +80,10 @@ func TestAYearUnattended(t *testing.T) {
 	expect(t, "exits on a deleted key", node.TakeStats().DeletedKeyExits, 0)
 	expect(t, "rollouts", countRollouts(env, gateway), 12)
 	expect(t, "lists with a rejected token", rejectedLists(env), overtaken)
-	t.Logf("%d rotations, %d outages of Coder, %d operator restarts, %d tokens minted, none closer than %s to expiry; %s of real time",
-		len(keys)-1, outages, restarts, env.Coder.Counts()[codersim.Outcome{Call: codersim.MintToken, Status: http.StatusCreated}],
+	minted := env.Coder.Counts()[codersim.Outcome{Call: codersim.MintToken, Status: http.StatusCreated}]
+	t.Logf("%d rotations, %d outages of Coder, %d operator restarts, %d tokens minted, none closer than %s to "+
+		"expiry; %s of real time",
+		len(keys)-1, outages, restarts, minted,
 		leastTokenLife.Round(time.Hour), time.Since(realBegin).Round(time.Second))
 }
 

@@ -26,7 +26,9 @@ func TestALeakFailsTheTest(t *testing.T) {
 		env.secrets.add(env.AwaitReason("leaky", v1alpha1.ReasonReady).Status.CurrentKey.Name)
 		env.Settle()
 	})
-	for _, place := range []string{"the objects, Events and ConfigMaps", "the operator's writes", "the operator's log"} {
+	for _, place := range []string{
+		"the objects, Events and ConfigMaps", "the operator's writes", "the operator's log",
+	} {
 		if !strings.Contains(failures.String(), place+": a part of a key or token") {
 			t.Errorf("no leak was reported in %s", place)
 		}

@@ -104,7 +104,8 @@ func (e *Env) skip(what string, move func(context.Context) error) {
 	if e.options.RealClock {
 		e.t.Fatalf("%s: the real clock cannot skip; use Eventually", what)
 	}
-	ctx, cancel := context.WithTimeoutCause(e.t.Context(), 2*patience, errors.New("still busy after minutes of real time"))
+	ctx, cancel := context.WithTimeoutCause(e.t.Context(), 2*patience,
+		errors.New("still busy after minutes of real time"))
 	defer cancel()
 	if err := move(ctx); err != nil {
 		e.t.Fatalf("%s: %v", what, err)
