@@ -43,7 +43,7 @@ type Events struct {
 	live     client.Client
 	instance string
 	now      func() time.Time
-	limit    elastic.Limit
+	limit    *elastic.Limit
 	backlog  backlog
 	// arrived says that the backlog may have a namespace with no sender.
 	arrived chan struct{}
@@ -132,7 +132,7 @@ func (e *Events) serve(ctx context.Context, namespace string) {
 }
 
 func (e *Events) send(ctx context.Context, queued *queuedEvent) error {
-	leave, err := e.limit.Enter(ctx)
+	_, leave, err := e.limit.Enter(ctx)
 	if err != nil {
 		return err
 	}

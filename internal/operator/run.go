@@ -30,6 +30,7 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/coder"
+	"coder-key-operator/internal/elastic"
 	"coder-key-operator/internal/kube"
 	"coder-key-operator/internal/metrics"
 	"coder-key-operator/internal/pool"
@@ -110,6 +111,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 func connect(ctx context.Context, config *rest.Config, options Options) (client.WithWatch, denials, error) {
 	config = rest.CopyConfig(config)
 	config.Timeout = apiTimeout
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return counted{next} })
 	if err := awaitCRDs(ctx, config); err != nil {
 		return nil, nil, err
 	}
@@ -128,6 +130,14 @@ func connect(ctx context.Context, config *rest.Config, options Options) (client.
 		return nil, nil, fmt.Errorf("check the operator's roles, POD_NAMESPACE and --watch-namespaces: %w", err)
 	}
 	return live, denied, nil
+}
+
+// counted tells the pools which of their passes wait for the API server.
+type counted struct{ next http.RoundTripper }
+
+func (c counted) RoundTrip(request *http.Request) (*http.Response, error) {
+	defer elastic.Call(request.Context())()
+	return c.next.RoundTrip(request)
 }
 
 // runOnce runs with one cache, until ctx ends or that cache will no longer do.

@@ -96,11 +96,11 @@ func (p *Pool) triage(ctx context.Context) {
 func (p *Pool) serveLine(ctx context.Context) {
 	limit := elastic.NewLimit(p.loop.Workers)
 	for target, closed := p.line.Get(); !closed; target, closed = p.line.Get() {
-		leave, err := limit.Enter(ctx)
+		work, leave, err := limit.Enter(ctx)
 		if err != nil {
 			return
 		}
-		p.start(ctx, target, func() { leave(); p.line.Done(target) })
+		p.start(work, target, func() { leave(); p.line.Done(target) })
 	}
 }
 
