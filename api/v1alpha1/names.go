@@ -45,6 +45,14 @@ const (
 	RetireOldKeyAnnotation = "coder.com/retire-old-key"
 )
 
+// Annotations by which the operator marks that consent as spent. A person removes one to consent anew.
+const (
+	// AdoptBySpentAnnotation holds NAME/UID of the key object that took the Secret over.
+	AdoptBySpentAnnotation = "coder.com/adopt-by-spent"
+	// RetireOldKeySpentAnnotation holds Coder's ID for the key that was meant, or "none".
+	RetireOldKeySpentAnnotation = "coder.com/retire-old-key-spent"
+)
+
 // Data keys.
 const (
 	// KeyData holds the gateway key in a key's Secret.

@@ -13,6 +13,7 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/keyname"
+	"coder-key-operator/internal/keysecret"
 )
 
 // Who has a claim on a Secret, and how it is handed over. Nothing here makes a request.
@@ -61,7 +62,7 @@ func (n neighbours) checkUnclaimed(secret *corev1.Secret, adopter *keyObject) er
 		return fmt.Errorf("%s %s controls it, and the two would overwrite each other; "+
 			"release it first with `kubectl delete --cascade=orphan` on that owner", owner.Kind, owner.Name)
 	}
-	claimant, promisedTo := claimant(secret), secret.Annotations[v1alpha1.AdoptByAnnotation]
+	claimant, promisedTo := claimant(secret), keysecret.OfferedTo(secret)
 	var rival string
 	for _, other := range n.keys {
 		switch {
@@ -84,7 +85,7 @@ func (n neighbours) checkUnclaimed(secret *corev1.Secret, adopter *keyObject) er
 // checkFormerSelf refuses a Secret that nobody has named, unless it belonged to a former self of the object, or says
 // that it is meant for the object.
 func (n neighbours) checkFormerSelf(secret *corev1.Secret, key *keyObject) error {
-	promisedTo, owner := secret.Annotations[v1alpha1.AdoptByAnnotation], metav1.GetControllerOf(secret)
+	promisedTo, owner := keysecret.OfferedTo(secret), metav1.GetControllerOf(secret)
 	former := issuedFor(secret)
 	// Tools that copy a Secret to other namespaces copy its annotations too.
 	isAnothers := func(other *keyObject) bool {
@@ -127,18 +128,24 @@ func checkReplaceable(secret *corev1.Secret) error {
 }
 
 // handedOver returns an unclaimed Secret with consent for the object to take it over. It gets no owner, so until the
-// operator puts its key in, deleting the object leaves it alone. A nil retireOld keeps what the Secret says.
+// operator puts its key in, deleting the object leaves it alone. A nil retireOld keeps what the Secret says only if it
+// is the object's or on offer to it: on any other, that was said of another key.
 func handedOver(secret *corev1.Secret, key *keyObject, retireOld *bool) *corev1.Secret {
 	next := secret.DeepCopy()
-	if !belongsTo(secret, key) {
+	isOurs := belongsTo(secret, key)
+	if !isOurs {
 		next.OwnerReferences = slices.DeleteFunc(next.OwnerReferences, isKeyObject)
 		delete(next.Annotations, v1alpha1.RetainedByAnnotation)
+		delete(next.Annotations, v1alpha1.AdoptBySpentAnnotation)
 		metav1.SetMetaDataAnnotation(&next.ObjectMeta, v1alpha1.AdoptByAnnotation, key.Name)
 	}
-	if ptr.Deref(retireOld, false) {
-		metav1.SetMetaDataAnnotation(&next.ObjectMeta, v1alpha1.RetireOldKeyAnnotation, "true")
-	} else if retireOld != nil {
+	switch {
+	case retireOld == nil && (isOurs || keysecret.OfferedTo(secret) == key.Name):
+	case !ptr.Deref(retireOld, false):
 		delete(next.Annotations, v1alpha1.RetireOldKeyAnnotation)
+	case !isOurs || !keysecret.RetiresOldKey(secret, key):
+		delete(next.Annotations, v1alpha1.RetireOldKeySpentAnnotation)
+		metav1.SetMetaDataAnnotation(&next.ObjectMeta, v1alpha1.RetireOldKeyAnnotation, "true")
 	}
 	return next
 }

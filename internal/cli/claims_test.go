@@ -53,6 +53,8 @@ func TestABulkAdoptionTakesOnlyTheSecretOfAFormerSelf(t *testing.T) {
 		"ownerReferences: [{CONTROLLER, name: gw, uid: PRESENT}]":     "the object's already",
 
 		"ownerReferences: [{kind: SealedSecret, name: gw, controller: true}]": "SealedSecret gw controls it",
+
+		"LABELLED, annotations: {OTHERS_KEY, coder.com/adopt-by: gw, coder.com/adopt-by-spent: gw/OTHER}": "a copy of",
 	} {
 		secret := secretGW(t, metadata)
 		err := a.checkSelected(secret, key)
@@ -81,6 +83,8 @@ func TestASecretThatIsAnothersIsRefused(t *testing.T) {
 }
 
 func TestAHandoverOnlyAnnotates(t *testing.T) {
+	const consent = "coder.com/adopt-by: gw, coder.com/retire-old-key: 'true'"
+	const spent = ", coder.com/adopt-by-spent: gw/FORMER, coder.com/retire-old-key-spent: id"
 	key := objectFor("team", "gw", presentUID)
 	for _, c := range []struct {
 		before, after string
@@ -89,6 +93,16 @@ func TestAHandoverOnlyAnnotates(t *testing.T) {
 		{
 			before: "annotations: {coder.com/retire-old-key: 'true'}", retireOld: new(false),
 			after: "annotations: {coder.com/adopt-by: gw}",
+		},
+		{before: "annotations: {coder.com/retire-old-key: 'true'}", after: "annotations: {coder.com/adopt-by: gw}"},
+		{before: "annotations: {" + consent + "}", after: "annotations: {" + consent + "}"},
+		{
+			before: "annotations: {" + consent + spent + "}",
+			after:  "annotations: {coder.com/adopt-by: gw, coder.com/retire-old-key-spent: id}",
+		},
+		{
+			before: "annotations: {" + consent + spent + "}", retireOld: new(true),
+			after: "annotations: {" + consent + "}",
 		},
 		{before: "", after: "annotations: {coder.com/adopt-by: gw}"},
 		{before: "annotations: {coder.com/retained-by: FORMER}", after: "annotations: {coder.com/adopt-by: gw}"},

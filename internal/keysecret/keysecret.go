@@ -38,7 +38,7 @@ func Inspect(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, listing 
 	view := lifecycle.Secret{
 		Exists: true, Immutable: ptr.Deref(secret.Immutable, false), HasValue: value != "",
 		Key:          identify(secret, object, listing),
-		RetireOldKey: strings.EqualFold(strings.TrimSpace(secret.Annotations[v1alpha1.RetireOldKeyAnnotation]), "true"),
+		RetireOldKey: RetiresOldKey(secret, object),
 	}
 	view.Fence, _ = strconv.ParseInt(secret.Annotations[v1alpha1.FenceAnnotation], 10, 64)
 	if controller := metav1.GetControllerOfNoCopy(secret); controller != nil {
@@ -127,12 +127,6 @@ func owns(object *v1alpha1.CoderAIGatewayKey, secret *corev1.Secret, held *lifec
 	return secret.Annotations[v1alpha1.RetainedByAnnotation] == string(object.UID) ||
 		(retains(object) && held != nil) ||
 		isOffered(secret, object)
-}
-
-// isOffered reports whether a person has consented to the object taking over a Secret that no other object has.
-func isOffered(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey) bool {
-	return strings.TrimSpace(secret.Annotations[v1alpha1.AdoptByAnnotation]) == object.Name &&
-		secret.Annotations[v1alpha1.RetainedByAnnotation] == "" && metav1.GetControllerOfNoCopy(secret) == nil
 }
 
 func retains(object *v1alpha1.CoderAIGatewayKey) bool {

@@ -85,7 +85,8 @@ func wantedMetadata(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, h
 	} else if retains(object) {
 		retainedBy = object.UID
 	}
-	wanted.annotations = [][2]string{{v1alpha1.RetainedByAnnotation, string(retainedBy)}}
+	wanted.annotations = append(spentConsent(secret, object),
+		[2]string{v1alpha1.RetainedByAnnotation, string(retainedBy)})
 	if held != nil && held.Intact {
 		wanted.annotations = append(wanted.annotations,
 			[2]string{v1alpha1.KeyIDAnnotation, held.ID},

@@ -62,7 +62,9 @@ func (w *world) rollSecretBack(name string) {
 func (w *world) offerSecret(name string, withItsKey bool) {
 	edit(w, w.secret(name), func(s *corev1.Secret) {
 		metav1.SetMetaDataAnnotation(&s.ObjectMeta, v1alpha1.AdoptByAnnotation, named(name).Name)
+		delete(s.Annotations, v1alpha1.AdoptBySpentAnnotation)
 		if withItsKey {
+			delete(s.Annotations, v1alpha1.RetireOldKeySpentAnnotation)
 			metav1.SetMetaDataAnnotation(&s.ObjectMeta, v1alpha1.RetireOldKeyAnnotation, "true")
 		}
 	})
