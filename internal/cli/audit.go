@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/condition"
 )
 
 const restoredToFlag = "coder-restored-to"
@@ -24,19 +25,25 @@ operator issued, and that are in use, are no finding. A dead operator, an overdu
 
 Restoring Coder's database revives the keys that were deleted since the backup: see --` + restoredToFlag + `.
 The exit code is 3 after a finding, and 1 if there is none but something could not be checked.`,
-		Example: s.examples("audit -A", "audit -A --"+restoredToFlag+" 2027-01-02T03:00:00Z"),
+		Example: s.examples("audit -A", "audit -A --"+restoredToFlag+" 2026-12-01T03:00:00Z"),
 		Args:    noArgs,
 	}
 	s.addAllNamespacesFlag(cmd)
 	var operatorNamespace string
 	s.addOperatorNamespaceFlag(cmd, &operatorNamespace)
-	restoredTo := cmd.Flags().Time(restoredToFlag, time.Time{}, []string{time.RFC3339},
+	restoredTo := cmd.Flags().String(restoredToFlag, "",
 		"The time of the backup that Coder was restored from: every untracked key older than that is a finding")
 	return s.clusterCommand(cmd, s.dialed(func(ctx context.Context, _ string) error {
 		if err := checkNamespace("--operator-namespace", operatorNamespace); err != nil {
 			return err
 		}
-		facts := auditFacts{restoredTo: *restoredTo, now: s.now()}
+		facts := auditFacts{now: s.now()}
+		if cmd.Flags().Changed(restoredToFlag) {
+			var err error
+			if facts.restoredTo, err = parseBackupTime(*restoredTo, facts.now); err != nil {
+				return err
+			}
+		}
 		if err := s.readAuditFacts(ctx, &facts, operatorNamespace); err != nil {
 			return err
 		}
@@ -53,6 +60,19 @@ The exit code is 3 after a finding, and 1 if there is none but something could n
 		}
 		return f.verdict()
 	}))
+}
+
+// parseBackupTime refuses a time to come, which would make a finding of every other cluster's key.
+func parseBackupTime(text string, now time.Time) (time.Time, error) {
+	at, err := time.Parse(time.RFC3339, text)
+	switch {
+	case err != nil:
+		return at, failf(exitUsage, "--%s must be a date, a time and a zone, such as %s",
+			restoredToFlag, condition.Time(now))
+	case at.After(now):
+		return at, failf(exitUsage, "--%s is in the future: give the time of the backup", restoredToFlag)
+	}
+	return at, nil
 }
 
 // readAuditFacts fails only if it cannot list the control planes. All else that it cannot read is a gap.

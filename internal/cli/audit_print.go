@@ -118,6 +118,10 @@ func (s *session) adviceOn(key untrackedKey) string {
 		return fmt.Sprintf("To have the operator delete these once nothing uses them, run %s.",
 			s.within(namespace).suggest("adopt", name, "--"+retireOldFlag))
 	case actionTrace:
+		if isIdle(key.Use) {
+			return "An idle key may still be needed. Once the whole group has been idle for an hour, audit says " +
+				"how to delete it."
+		}
 		return "This is or may be in use, so find out by whom first; Coder's audit log says who made it. " +
 			"A gateway in this cluster can be adopted."
 	case actionDelete:

@@ -169,3 +169,24 @@ func TestAuditsVerdict(t *testing.T) {
 		}
 	}
 }
+
+func TestTheTimeOfABackupIsCompleteAndPast(t *testing.T) {
+	for text, refusal := range map[string]string{
+		auditTime.Format(time.RFC3339):                "",
+		auditTime.Add(time.Hour).Format(time.RFC3339): "in the future",
+		auditTime.Format(time.DateOnly):               "a date, a time and a zone",
+		"":                                            "a date, a time and a zone",
+	} {
+		_, err := parseBackupTime(text, auditTime)
+		wantError(t, text, err, refusal)
+	}
+}
+
+func TestAnIdleKeyIsNotSaidToBeInUse(t *testing.T) {
+	for use, want := range map[string]string{"new": "An idle key", "paused": "An idle key", "busy": "in use"} {
+		key := untrackedKey{CoderUntrackedKey: listed("key", use), Action: actionTrace}
+		if advice := (&session{}).adviceOn(key); !strings.Contains(advice, want) {
+			t.Errorf("%s: got %q", use, advice)
+		}
+	}
+}
