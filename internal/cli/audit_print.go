@@ -148,18 +148,20 @@ func (s *session) printTokens(tokens []untrackedToken) {
 }
 
 func (s *session) printRecords(records []cleanupRecord) {
+	var namespace string
 	for _, r := range records {
-		waitsFor := "a token for that Coder"
+		namespace, _, _ = strings.Cut(r.ConfigMap, "/")
+		var atLeast string
 		if r.KeepUntil.After(s.now()) {
-			waitsFor = "a late create, until " + condition.Time(r.KeepUntil)
+			atLeast = ", and until " + condition.Time(r.KeepUntil) + " in case a key shows up late"
 		}
 		s.paragraph(caution, "", "Cleanup record %s", r.ConfigMap)
-		s.paragraph(plain, "  ", "It is for %s at %s, and waits for %s. Keys: %s.",
-			r.Object, cmp.Or(r.URL, r.DeploymentID), waitsFor, listOrNone(r.KeyNames))
+		s.paragraph(plain, "  ", "It is for %s at %s. It stays until that Coder lists none of its keys%s. Keys: %s.",
+			r.Object, cmp.Or(r.URL, r.DeploymentID), atLeast, listOrNone(r.KeyNames))
 	}
 	if len(records) > 0 {
 		// Without --name, connect would point the working control plane at that Coder.
 		s.paragraph(plain, "", "Any Ready control plane for that Coder deletes a record's keys. If there is none, "+
-			"add one with that Coder's URL and token: %s.", s.suggestConnect("old"))
+			"add one with that Coder's URL and token: %s.", s.within(namespace).suggestConnect("old"))
 	}
 }

@@ -74,6 +74,7 @@ func TestAuditListsCleanupRecordsAndTokens(t *testing.T) {
 	})
 	w.run("audit").wants(3, configMap.Name, owner.Name(2), owner.Name(3), `gone/\x1b[2J`, "connect --name old").
 		lacks("\x1b")
+	w.run("audit -A").wants(3, "connect --name old -n "+w.OperatorNamespace)
 
 	var found struct{ Coders, CleanupRecords, Gaps []any }
 	w.Must(json.Unmarshal([]byte(w.run("audit -o json").wants(3).stdout), &found))
