@@ -35,7 +35,8 @@ func TestAuditTellsAnotherClustersKeysFromFindings(t *testing.T) {
 	w.Coder.StartGateway(w.Coder.AddKey(elsewhere.Name(1)).Secret)
 	w.awaitUses(2)
 	w.run("audit").wants(0, "gateways run elsewhere", elsewhere.Name(0), "in use", "No finding").lacks("delete")
-	w.run("audit --coder-restored-to", w.Clock.Now().Format(time.RFC3339)).wants(3, "revived").lacks("keys delete")
+	// The CLI goes by the real clock, which the keys were made by too. The operator has skipped ahead since.
+	w.run("audit --coder-restored-to", time.Now().Format(time.RFC3339)).wants(3, "revived").lacks("keys delete")
 	w.run("audit --coder-restored-to yesterday").wants(2)
 
 	w.Coder.StartGateway(w.Coder.AddKey("by-hand").Secret)
