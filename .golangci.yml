@@ -41,6 +41,9 @@ linters:
       # Wiring, the CLI and tests live on the real clock.
       - path: ^(cmd|tools|test|internal/cli|internal/operator)/|_test\.go$
         linters: [forbidigo]
+      # So does what runs the loops and sends their Events, and the CLI's look at the lease.
+      - path: ^internal/(elastic/|pool/|presence/find\.go|kube/events\.go)
+        linters: [forbidigo]
       # A marker cannot be wrapped.
       - source: ^\s*// \+kubebuilder
         linters: [lll]
