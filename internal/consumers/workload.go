@@ -34,7 +34,7 @@ type Workload struct {
 
 	// Pods is how many it should have, and Updated how many its controller counts as ready on the latest template.
 	Pods, Updated int32
-	// Failure is what its controller reports about the latest template.
+	// Failure is what its status shows to be wrong with the latest template.
 	Failure string
 }
 
@@ -87,6 +87,10 @@ func OfStatefulSet(s *appsv1.StatefulSet) Workload {
 	}
 	if status := s.Status; status.ObservedGeneration >= s.Generation {
 		w.Updated = readyAndUpdated(status.Replicas, status.ReadyReplicas, status.UpdatedReplicas)
+		// It creates a pod only once those before it are available.
+		if status.Replicas < w.Pods && status.AvailableReplicas == status.Replicas {
+			w.Failure = failureMissingPod
+		}
 	}
 	return w
 }
@@ -102,6 +106,9 @@ func OfDaemonSet(d *appsv1.DaemonSet) Workload {
 	}
 	if status := d.Status; status.ObservedGeneration >= d.Generation {
 		w.Updated = readyAndUpdated(status.CurrentNumberScheduled, status.NumberReady, status.UpdatedNumberScheduled)
+		if status.CurrentNumberScheduled < w.Pods {
+			w.Failure = failureMissingPod
+		}
 	}
 	return w
 }
@@ -150,4 +157,8 @@ func failureIn(conditions []appsv1.DeploymentCondition) (failure string) {
 	return failure
 }
 
-const failureDeadline = "It has passed its progress deadline"
+const (
+	failureDeadline = "It has passed its progress deadline"
+	// A StatefulSet or DaemonSet has no condition for a pod that a quota or an admission rule refuses.
+	failureMissingPod = "It lacks a pod that Kubernetes does not create; kubectl describe shows why in its Events"
+)

@@ -88,7 +88,10 @@ func TestOnlyTheLatestTemplatesStatusCounts(t *testing.T) {
 		{Deployment, "observedGeneration: 2, conditions: [" + deadline + "," + quota + "]", 0, "pods: exceeded quota"},
 		{StatefulSet, "observedGeneration: 2, " + counts, 1, ""},
 		{StatefulSet, "observedGeneration: 1, " + counts, 0, ""},
-		{DaemonSet, "observedGeneration: 2, " + nodes, 2, ""},
+		{StatefulSet, "observedGeneration: 2, replicas: 0", 0, "lacks a pod"},
+		{StatefulSet, "observedGeneration: 1, replicas: 0", 0, ""},
+		{DaemonSet, "observedGeneration: 2, desiredNumberScheduled: 3, " + nodes, 2, ""},
+		{DaemonSet, "observedGeneration: 2, desiredNumberScheduled: 4, " + nodes, 2, "lacks a pod"},
 		{Rollout, `observedGeneration: "2", ` + counts, 1, ""},
 		{Rollout, `observedGeneration: "1", abort: true`, 0, ""},
 		{Rollout, `observedGeneration: "2", abort: true, phase: Degraded`, 0, "aborted"},
@@ -107,5 +110,14 @@ func TestARolloutsTimedPausesAddUp(t *testing.T) {
 	w := workloadOf(t, Rollout, "spec: {strategy: {canary: {steps: "+steps+"}}}")
 	if w.Pauses != time.Hour+45*time.Second {
 		t.Errorf("got %s", w.Pauses)
+	}
+}
+
+func TestAStatefulSetLacksAPodOnlyIfItWaitsForNoOther(t *testing.T) {
+	for available, failure := range map[string]string{"1": "", "2": "lacks a pod"} {
+		w := workloadOf(t, StatefulSet, "spec: {replicas: 3}\nstatus: {replicas: 2, availableReplicas: "+available+"}")
+		if !says(w.Failure, failure) {
+			t.Errorf("with %s of 2 pods available: got %q", available, w.Failure)
+		}
 	}
 }
