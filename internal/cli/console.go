@@ -33,8 +33,16 @@ func (c *console) prose() io.Writer {
 }
 
 func (c *console) printf(format string, args ...any) { writeLine(c.prose(), format, args...) }
-func (c *console) notef(format string, args ...any)  { writeLine(c.err, format, args...) }
 func (c *console) warnf(format string, args ...any)  { c.notef("warning: "+format, args...) }
+
+// notef gives a log one line for each note. A terminal, which would break it inside a word, gets a paragraph.
+func (c *console) notef(format string, args ...any) {
+	if terminalWidth(c.err) >= pageWidth {
+		(&console{out: c.err}).paragraph(plain, "", format, args...)
+	} else {
+		writeLine(c.err, format, args...)
+	}
+}
 
 func writeLine(w io.Writer, format string, args ...any) {
 	_, _ = fmt.Fprintln(w, escape(hideCredentials(fmt.Sprintf(format, args...))))

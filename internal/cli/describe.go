@@ -210,7 +210,12 @@ func (s *session) printConsumers(d description) {
 	s.printf("%s", heading)
 	for _, c := range d.progress {
 		t := map[v1alpha1.ConsumerState]tone{v1alpha1.ConsumerStuck: urgent, v1alpha1.ConsumerManual: urgent}[c.State]
-		s.paragraph(t, "- ", "%s", consumerLine(c))
+		line := consumerLine(c)
+		if at := c.LastProgressTime; at != nil && c.State == v1alpha1.ConsumerDone {
+			// The operator stops looking once all are Done, so the counts grow old.
+			line += " That is as of " + relative(at.Time, s.now()) + "."
+		}
+		s.paragraph(t, "- ", "%s", line)
 		if pods := oldPodsOf(c); pods != "" {
 			s.paragraph(t, "  On an old key: ", "%s", pods)
 		}

@@ -141,7 +141,7 @@ func (s *session) conditionFindings(key *keyObject, operator presence.Answer) []
 	switch {
 	case state.Stalls():
 		return found(kind, true, "%s%s", state.Message, s.remedy(key))
-	case operator.State == presence.Dead, operator.State == presence.NotServing:
+	case isAway(operator):
 		// What it last said of its work is no longer true.
 		if !state.ready {
 			return found(kind, true, "Secret %s is not known to hold a working key.", key.Spec.SecretName)

@@ -82,7 +82,15 @@ var findingCases = map[string]struct {
 	"no operator": {change: func(c scene) { c.around.operators = presence.Survey{} }, kinds: "OperatorDown!"},
 	"a lease that cannot be read": {
 		change: func(c scene) { c.around.operators = presence.Survey{Err: errors.New("forbidden")} },
-		kinds:  "OperatorUnknown!", says: "forbidden",
+		kinds:  "OperatorUnknown!", says: "forbidden", hides: "not found",
+	},
+
+	"a rollout that ended long ago": {
+		change: func(c scene) {
+			c.consumer(v1alpha1.ConsumerDone)
+			c.Status.Consumers[0].LastProgressTime = at(-20 * 24 * time.Hour)
+		},
+		says: "on the new key. That is as of 20d ago.",
 	},
 
 	"a change just made": {

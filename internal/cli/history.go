@@ -96,7 +96,7 @@ func (s *session) printHistory(h keyHistory) error {
 	case len(h.Keys) == 0:
 		s.notef("No such key is on record %s.", s.scope())
 	default:
-		s.table(s.historyRows(h.Keys))
+		s.wideTable(s.historyRows(h.Keys))
 	}
 	for _, gap := range h.Gaps {
 		s.warnf("%s", gap)

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -96,6 +97,25 @@ func (c *console) table(rows [][]string, tones ...tone) {
 		}
 	}
 	flush()
+}
+
+// wideTable is for rows of which no column can be spared. A terminal that is too narrow gets a block for each row.
+func (c *console) wideTable(rows [][]string) {
+	columns := terminalWidth(c.prose())
+	if columns == 0 || !slices.ContainsFunc(align(rows), func(line string) bool { return width(line) > columns }) {
+		c.table(rows)
+		return
+	}
+	var blocks [][]string
+	for _, row := range rows[1:] {
+		for i, cell := range row {
+			if cell != none {
+				blocks = append(blocks, []string{rows[0][i], cell})
+			}
+		}
+		blocks = append(blocks, nil)
+	}
+	c.table(blocks[:len(blocks)-1])
 }
 
 // fitted drops columns from the right until a table fits the page, but keeps the first few.

@@ -90,9 +90,10 @@ func (s *session) reportRetiring(key *keyObject, old v1alpha1.CoderAIGatewayKeyR
 		return
 	}
 	if rotation := key.Spec.Rotation; rotation.GraceEnd(old).After(s.now()) {
-		s.printf("The old key %s stays valid until %s, and while it is in use until %s.",
+		s.paragraph(plain, "", "The old key %s stays valid until %s, and while it is in use until %s.",
 			old.Name, s.when(rotation.GraceEnd(old)), s.when(rotation.Deadline(old)))
 	} else {
-		s.printf("The old key %s stays valid while it is in use, until %s.", old.Name, s.when(rotation.Deadline(old)))
+		s.paragraph(plain, "", "The old key %s stays valid while it is in use, until %s.",
+			old.Name, s.when(rotation.Deadline(old)))
 	}
 }

@@ -195,14 +195,13 @@ func (s *session) printNotes(o *overview) {
 
 // operatorLine says how old all that status shows may be.
 func operatorLine(operator presence.Answer) string {
-	if operator.LastSeen.IsZero() {
-		return "not found"
-	}
 	seen := duration.HumanDuration(operator.Silence) + " ago"
-	switch operator.State {
-	case presence.Alive:
+	switch state := operator.State; {
+	case state == presence.Dead && operator.LastSeen.IsZero():
+		return "not found"
+	case state == presence.Alive:
 		return fmt.Sprintf("running in namespace %s, seen %s", operator.Namespace, seen)
-	case presence.Dead:
+	case state == presence.Dead:
 		return fmt.Sprintf("not running, so what you see here dates from %s or earlier", seen)
 	default:
 		return "not known to serve this namespace, so what you see here may be of any age"

@@ -62,6 +62,8 @@ func newKeyGoal(what string, reached func(*keyObject) (bool, error), report func
 type waiting[T client.Object] struct {
 	// object is as last seen.
 	object T
+	// changed is true once a version has been seen that is later than the one that the wait began with.
+	changed bool
 	// goal is nil once the wait is over. Err then says why, if a goal was missed.
 	goal *goal[T]
 	err  error
@@ -117,8 +119,9 @@ func (w *waiting[T]) follow(ctx context.Context, s *session) {
 	if version, ok := items[0].(T); ok {
 		w.see(watch.Modified, version)
 	}
+	operators := s.operatorsOnDemand(ctx)
 	step := func(*waiting[T]) {
-		for reached := w.advance(); reached != nil; reached = w.advance() {
+		for reached := w.advance(operators); reached != nil; reached = w.advance(operators) {
 			shown.show()
 			reached.report(ctx, w.object)
 		}
@@ -146,8 +149,9 @@ func followMany[T client.Object](ctx context.Context, s *session, waits []*waiti
 	shown, over := s.newProgress(), 0
 	defer shown.stop()
 	tally := func() string { return fmt.Sprintf("%d of %d finished", over, len(waits)) }
+	operators := s.operatorsOnDemand(ctx)
 	step := func(w *waiting[T]) {
-		for w.advance() != nil {
+		for w.advance(operators) != nil {
 			continue
 		}
 		if w.goal == nil {
@@ -222,17 +226,24 @@ func (w *waiting[T]) see(event watch.EventType, version T) {
 	case fault != nil:
 		w.goal, w.err = nil, fault
 	default:
+		w.changed = w.changed || version.GetResourceVersion() != w.object.GetResourceVersion()
 		w.object = version
 	}
 }
 
 // advance moves past the goal and returns it, if the object has reached it.
-func (w *waiting[T]) advance() *goal[T] {
+func (w *waiting[T]) advance(operators func() presence.Survey) *goal[T] {
 	goal := w.goal
 	if goal == nil {
 		return nil
 	}
 	reached, err := goal.reached(w.object)
+	if reached && err == nil && !w.changed {
+		// Invariant (P8): a status that was there before the command counts only if its operator still is.
+		if operator := operators().For(w.object.GetNamespace()); isAway(operator) {
+			err = failf(exitAttention, "the status may be out of date. %s", operator.Why)
+		}
+	}
 	if err != nil {
 		w.goal, w.err = nil, err
 	} else if reached {
@@ -256,7 +267,7 @@ func (w *waiting[T]) progress() []string {
 func (w *waiting[T]) obstacle(operators func() presence.Survey) string {
 	operator := operators().For(w.object.GetNamespace())
 	switch state := w.goal.state(w.object); {
-	case operator.State == presence.Dead, operator.State == presence.NotServing:
+	case isAway(operator):
 		return operator.Why
 	case w.goal.progress != nil:
 		return strings.Join(w.progress(), " ")
