@@ -1,6 +1,8 @@
 package connection
 
 import (
+	"k8s.io/apimachinery/pkg/types"
+
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/condition"
@@ -73,4 +75,16 @@ func ForKey(verdict condition.Verdict) condition.Verdict {
 		verdict.Reason = v1alpha1.ReasonControlPlaneNotReady
 	}
 	return verdict
+}
+
+// ForTeam is ForKey for a key object in another namespace than its source. Invariant (P7): the team hears how Coder
+// fares, but of the source's connection only a reason. Those words may quote its Secrets or an admission policy, and
+// their remedy would have a team handle an Owner's token.
+func ForTeam(verdict condition.Verdict, source types.NamespacedName) condition.Verdict {
+	told := ForKey(verdict)
+	if told.Reason != v1alpha1.ReasonOperatorAccessNotReady && told.Reason != v1alpha1.ReasonControlPlaneNotReady {
+		return told
+	}
+	return condition.New(told.Reason,
+		"Source %s has no working connection to Coder (%s). Ask those who run it to mend that.", source, verdict.Reason)
 }

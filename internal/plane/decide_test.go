@@ -169,11 +169,3 @@ func TestATeamLearnsNothingOfItsSourceButTheOffer(t *testing.T) {
 		"Source coder-keys/coder is not ready: NotOwner. Its conditions tell those who run it what to do."), 0, now)
 	fixture.Same(t, TeamStatus(team, source, "coder-keys", now), want)
 }
-
-func TestASourcesOwnWordsDoNotReachItsTeamsKeys(t *testing.T) {
-	w, refused := atRest(noToken), condition.New(v1alpha1.ReasonSecretWriteRejected, "The policy objects to team-b.")
-	fixture.Same(t, w.NoToken(refused), refused)
-	w.Object.Spec.ShareWith = []string{"team-a", "team-b"}
-	fixture.Same(t, w.NoToken(refused).Message,
-		"Source coder-keys/coder is not ready: SecretWriteRejected. Its conditions tell those who run it what to do.")
-}

@@ -1,7 +1,6 @@
 package plane
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -30,10 +29,6 @@ func NotShared(team *v1alpha1.CoderControlPlane) condition.Verdict {
 	return condition.New(v1alpha1.ReasonNotShared,
 		"Source %s does not exist, or is not shared with this namespace. Ask those who run it to add %s to its "+
 			"spec.shareWith, or to run `coder-keys connect -n %[2]s`.", SourceOf(team), team.Namespace)
-}
-
-func notReady(source types.NamespacedName, reason v1alpha1.Reason) string {
-	return fmt.Sprintf("Source %s is not ready: %s. Its conditions tell those who run it what to do.", source, reason)
 }
 
 // Offer is all that a source tells its teams. Invariant (P7): it has no message, since one might be about another.
@@ -71,7 +66,9 @@ func TeamStatus(
 		verdict = condition.New(v1alpha1.ReasonControlPlaneNotReady,
 			"Source %s is connecting to Coder. No action is needed.", SourceOf(team))
 	default:
-		verdict = condition.New(v1alpha1.ReasonControlPlaneNotReady, "%s", notReady(SourceOf(team), offer.Reason))
+		verdict = condition.New(v1alpha1.ReasonControlPlaneNotReady,
+			"Source %s is not ready: %s. Its conditions tell those who run it what to do.",
+			SourceOf(team), offer.Reason)
 	}
 	status := v1alpha1.CoderControlPlaneStatus{
 		ObservedGeneration: team.Generation, OperatorNamespace: operatorNamespace,

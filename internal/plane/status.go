@@ -7,7 +7,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
@@ -31,19 +30,8 @@ type List struct {
 	UntrackedKeyCount     int32
 }
 
-// NoToken is what key objects hear while there is no token. Invariant (P7): a source's own words, which may quote its
-// Secrets or an admission policy, do not reach its teams.
-func (w World) NoToken(failure condition.Verdict) condition.Verdict {
-	verdict := w.obstacle(failure)
-	if len(w.Object.Spec.ShareWith) > 0 {
-		source := types.NamespacedName{Namespace: w.Object.Namespace, Name: w.Object.Name}
-		verdict.Message = notReady(source, verdict.Reason)
-	}
-	return verdict
-}
-
-// obstacle says what keeps a control plane from the connection that its spec asks for, given a plan's failure.
-func (w World) obstacle(failure condition.Verdict) condition.Verdict {
+// Obstacle says what keeps a control plane from the connection that its spec asks for, given a plan's failure.
+func (w World) Obstacle(failure condition.Verdict) condition.Verdict {
 	verdict := w.Supplied.Problem.Or(failure)
 	switch {
 	case w.Object.DeletionTimestamp != nil && failure.Reason == v1alpha1.ReasonSecretWriteRejected:
@@ -102,7 +90,7 @@ func (w World) Status(failure condition.Verdict, found Findings) v1alpha1.CoderC
 // verdict puts what is wrong with the supplied connection before what is wrong with the one in use: it is the newer,
 // and the one that a person is waiting to hear about.
 func (w World) verdict(failure, problem condition.Verdict) condition.Verdict {
-	verdict, name := w.obstacle(failure), w.Object.Spec.ConnectionSecretName
+	verdict, name := w.Obstacle(failure), w.Object.Spec.ConnectionSecretName
 	switch {
 	case w.Object.DeletionTimestamp != nil:
 		return verdict

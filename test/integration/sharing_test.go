@@ -161,6 +161,16 @@ func TestATeamHearsThatItsSourceIsNotReady(t *testing.T) {
 	s.awaitPlane(v1alpha1.ReasonReady, recheck)
 }
 
+func TestATeamIsNotAskedForAToken(t *testing.T) {
+	s := issuedShared(t)
+	s.Coder.SetSwitchedOff(harness.Owner, true)
+	ready := s.await(v1alpha1.ReasonOperatorAccessNotReady, nextList+time.Minute)
+	equal(t, "the message", ready.Message, "CoderControlPlane coder: Source "+s.OperatorNamespace+
+		"/coder has no working connection to Coder (TokenRejected). Ask those who run it to mend that.")
+	s.Coder.SetSwitchedOff(harness.Owner, false)
+	s.await(v1alpha1.ReasonReady, recheck)
+}
+
 func TestWithdrawalStopsCreatesButNoRevocation(t *testing.T) {
 	s := issuedShared(t)
 	s.rotate(1)

@@ -21,7 +21,7 @@ func (p *pass) report(ctx context.Context, failure condition.Verdict) error {
 	case p.object == nil || isTeam:
 		p.connections.Drop(p.name)
 	default:
-		p.connections.For(p.name).Fail(w.NoToken(failure))
+		p.connections.For(p.name).Fail(w.Obstacle(failure))
 	}
 	switch {
 	case ctx.Err() != nil:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
@@ -27,6 +28,8 @@ type access struct {
 	reserved bool
 	// token describes the connection's token, once that is stored.
 	token *token.Reach
+	// source is the control plane that has the connection, if that is in another namespace.
+	source *types.NamespacedName
 }
 
 // accessCluster is what finding an object's access asks of Kubernetes.
@@ -48,6 +51,9 @@ func (r *reconciler) accessOf(ctx context.Context, object *v1alpha1.CoderAIGatew
 	a := access{refusal: found.Refusal, leaving: found.Leaving, token: found.Token}
 	if found.Via.Name != "" {
 		a.connection = r.connections.For(found.Via)
+		if found.Via.Namespace != object.Namespace {
+			a.source = &found.Via
+		}
 	}
 	controlPlanes, err := r.cluster.CachedControlPlanes(ctx, object.Namespace)
 	if err != nil {
@@ -60,6 +66,14 @@ func (r *reconciler) accessOf(ctx context.Context, object *v1alpha1.CoderAIGatew
 		a.reserved = a.reserved || slices.Contains(used, secret)
 	}
 	return a, nil
+}
+
+// restate turns a verdict on the connection into one for the object.
+func (a access) restate(verdict condition.Verdict) condition.Verdict {
+	if a.source != nil {
+		return connection.ForTeam(verdict, *a.source)
+	}
+	return connection.ForKey(verdict)
 }
 
 // complete names in a record the control plane that it may follow to a new address: the one that is at its address now.

@@ -33,7 +33,7 @@ func (p *pass) observe(ctx context.Context, secret lifecycle.Secret) (known bool
 			p.requestList()
 			return false, nil
 		}
-		coder.Problem, coder.ProblemSince = connection.ForKey(p.view.Problem), p.view.ProblemSince
+		coder.Problem, coder.ProblemSince = p.restate(p.view.Problem), p.view.ProblemSince
 		coder.Exhausted, coder.ListsOthers = p.view.Exhausted, p.part.Complete
 	}
 	if list := p.part.List; list != nil {

@@ -161,7 +161,7 @@ func (p *pass) explain(err error) condition.Verdict {
 		return condition.New(v1alpha1.ReasonOperatorAccessNotReady,
 			"The token was renewed during the call, and the operator tries again.")
 	}
-	return connection.ForKey(connection.Explain(p.view.Client.Endpoint().URL, err))
+	return p.restate(connection.Explain(p.view.Client.Endpoint().URL, err))
 }
 
 func (p *pass) record(ctx context.Context, r *record.Record) error {
