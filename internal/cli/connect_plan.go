@@ -85,6 +85,16 @@ func chooseSource(plane *controlPlane, url string, urls map[string]string) strin
 	}
 }
 
+// unnamedGrant returns what a person has to agree to before a namespace joins a source that the command names neither
+// by name nor by address. The team's own control plane has then chosen it, and a team can edit that (P7).
+func (r connectRequest) unnamedGrant(source *controlPlane, namespace string) []string {
+	if r.url != "" || source.Name == r.name || slices.Contains(source.Spec.ShareWith, namespace) {
+		return nil
+	}
+	return []string{fmt.Sprintf("Control plane %s asks for the source %s/%s. This lets namespace %s have keys of %s.",
+		r.name, source.Namespace, source.Name, namespace, cmp.Or(source.Status.URL, "that source's Coder"))}
+}
+
 // repointed returns the other namespaces that follow a connection Secret to a new address.
 func repointed(planes []*controlPlane, secret *corev1.Secret, asker string) []string {
 	var namespaces []string

@@ -52,7 +52,7 @@ func (s *session) findOperatorNamespace(ctx context.Context, plane *controlPlane
 //
 // A conversion that stops half-way leaves the team with a connection that works:
 //  1. The source is stored. Nothing uses it yet.
-//  2. Once the source is Ready on the same Coder, the team's control plane is switched.
+//  2. Once the source is Ready on the same Coder, it is shared, and the team's control plane is switched.
 //  3. Once that is Ready, the team's Secret is deleted. Running the command again gets this far.
 func (s *session) connectShared(
 	ctx context.Context, r connectRequest, before *controlPlane, planes []*controlPlane,
@@ -67,6 +67,14 @@ func (s *session) connectShared(
 	}
 	plane := before.DeepCopy()
 	plane.Spec.AIGateway.AllowKeys = ptr.Deref(r.allowKeys, plane.Spec.AIGateway.AllowKeys)
+	if before.UID == "" {
+		// A misspelt namespace must not stay in shareWith, where whoever creates it would get keys.
+		trial := plane.DeepCopy()
+		trial.Spec.SharedFrom = &v1alpha1.CoderControlPlaneSource{Namespace: r.operatorNamespace, Name: r.name}
+		if err := s.applyControlPlane(ctx, trial, client.DryRunAll); err != nil {
+			return err
+		}
+	}
 	source, version, err := s.storeSource(ctx, r, before)
 	if err != nil {
 		return err
@@ -76,7 +84,9 @@ func (s *session) connectShared(
 		plane.Spec.ConnectionSecretName = ""
 	}
 	if converting {
-		source, err = s.awaitSameCoder(ctx, source, version, before)
+		if source, err = s.awaitSameCoder(ctx, source, version, before); err == nil {
+			err = s.share(ctx, source)
+		}
 	}
 	if err == nil {
 		err = s.storeControlPlane(ctx, before, plane)
@@ -102,8 +112,8 @@ func (s *session) connectShared(
 	return s.removeConnectionSecret(ctx, before, planes)
 }
 
-// storeSource returns the shared source, and the version of its connection Secret if a token was supplied. The source
-// is nil for a team member who changes only the team's own control plane.
+// storeSource returns the source, and the version of its connection Secret if a token was supplied. The source is nil
+// for a team member who changes only the team's own control plane. A team that converts is not shared with yet.
 func (s *session) storeSource(
 	ctx context.Context, r connectRequest, team *controlPlane,
 ) (source *controlPlane, version string, err error) {
@@ -117,13 +127,16 @@ func (s *session) storeSource(
 		return nil, "", nil
 	}
 	h, err := s.planSource(ctx, r, team)
+	if err == nil {
+		err = s.agree(ctx, r.unnamedGrant(h.before, s.namespace))
+	}
 	if err == nil && r.data != nil {
 		s.notef("The token goes to the source %s, in the operator's namespace.", client.ObjectKeyFromObject(h.plane))
 	}
 	if err == nil {
 		version, err = s.storeHolding(ctx, r, h)
 	}
-	if err == nil {
+	if err == nil && team.Spec.ConnectionSecretName == "" {
 		err = s.share(ctx, h.plane)
 	}
 	switch {

@@ -157,13 +157,13 @@ func (s *session) storeControlPlane(ctx context.Context, before, plane *controlP
 
 // applyControlPlane creates the control plane. A plain create would own the defaults too, and so conflict with a
 // manifest that sets one later.
-func (s *session) applyControlPlane(ctx context.Context, plane *controlPlane) error {
+func (s *session) applyControlPlane(ctx context.Context, plane *controlPlane, options ...client.PatchOption) error {
 	plane.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.KindControlPlane))
 	manifest, err := json.Marshal(plane)
 	if err != nil {
 		return fmt.Errorf("encoding control plane %s: %w", plane.Name, err)
 	}
-	return s.client.Patch(ctx, plane, client.RawPatch(types.ApplyPatchType, manifest))
+	return s.client.Patch(ctx, plane, client.RawPatch(types.ApplyPatchType, manifest), options...)
 }
 
 // share adds this namespace to a source's shareWith. The write is conditional, so teams that connect at the same

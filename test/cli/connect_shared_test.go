@@ -122,6 +122,32 @@ func TestATeamsSharedFromDoesNotDecideWhereATokenGoes(t *testing.T) {
 	equal(w, "Secrets there", w.secretsIn(second), "")
 }
 
+func TestConnectSharesNothingWithANamespaceThatDoesNotExist(t *testing.T) {
+	w := newWorld(t)
+	w.run("connect").wants(0)
+	w.run("connect --operator-namespace", w.OperatorNamespace, "-n", "misspelt").wants(1, `"misspelt" not found`)
+	equal(w, "shareWith", strings.Join(w.Source().Spec.ShareWith, " "), w.Namespace)
+}
+
+func TestConnectAsksBeforeSharingASourceThatTheTeamChose(t *testing.T) {
+	w := newWorld(t)
+	w.run("connect").wants(0)
+	other := &v1alpha1.CoderControlPlane{ObjectMeta: metav1.ObjectMeta{Namespace: w.OperatorNamespace, Name: "other"}}
+	other.Spec.ConnectionSecretName = w.Source().Spec.ConnectionSecretName
+	w.Create(other)
+	team := w.ControlPlane()
+	w.Edit(team, func() { team.Spec.SharedFrom.Name = other.Name })
+
+	connect := func(more ...string) result {
+		cmd := w.cli("connect", more...)
+		cmd.Env = slices.DeleteFunc(cmd.Env, func(v string) bool { return strings.HasPrefix(v, "CODER_") })
+		return w.finish(cmd)
+	}
+	connect().wants(5, "asks for the source "+other.Namespace+"/other")
+	equal(w, "the namespaces shared with", len(w.planeIn(other.Namespace, other.Name).Spec.ShareWith), 0)
+	connect("--yes").wants(0, "shared from "+other.Namespace+"/other")
+}
+
 func TestConvertingCostsNoKeyAndNoRollout(t *testing.T) {
 	w := newWorld(t)
 	w.run("connect --local --allow-keys").wants(0, "connect --shared")
@@ -133,6 +159,7 @@ func TestConvertingCostsNoKeyAndNoRollout(t *testing.T) {
 	w.switchCoder()
 	w.run("connect --shared").wants(1, "was not converted", "another Coder")
 	equal(w, "Secrets after a refusal", w.secretsIn(w.Namespace), "coder-connection gw")
+	equal(w, "the namespaces that the other Coder is shared with", len(w.Source().Spec.ShareWith), 0)
 
 	w.Coder, w.url, w.token = coder, url, token
 	w.run("connect --shared").wants(0, "Deleted Secret coder-connection")
