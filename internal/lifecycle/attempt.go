@@ -40,8 +40,6 @@ type Attempt struct {
 	RetryAfter time.Duration
 }
 
-type marker = v1alpha1.CoderAIGatewayKeyPending
-
 // closeAttempt clears the marker. Only the Secret says whether the attempt succeeded, so that recovery from a crash
 // is not a path of its own.
 func closeAttempt(f Facts) (r result) {

@@ -5,7 +5,10 @@
 // cleanup record that deleteObject or leaveFormerDeployments has written. Each is in the file of its name.
 package lifecycle
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// IssueTimeout is how long after its marker an attempt may still create a key or write the Secret.
@@ -43,31 +46,27 @@ var bookkeeping = []rule{
 
 // duties are in order of priority. The first that asks for a step gets it, and the others ask again afterwards.
 var duties = []rule{
-	revoke,  // Delete the keys that a person has revoked.
-	issue,   // Create a key, if one is needed and nothing forbids it.
-	roll,    // Move the consumers to the current key. That runs beside the steps, and so delays none.
-	sweep,   // Delete the keys that never reached the Secret.
-	retire,  // Delete the replaced keys whose time has come.
-	inherit, // Delete the keys that a person has handed over, once they are unused.
+	revoke,      // Delete the keys that a person has revoked.
+	issue,       // Create a key, if one is needed and nothing forbids it.
+	secondRound, // Roll once more, if a replaced key is still in use.
+	roll,        // Move the consumers to the current key. That runs beside the steps, and so delays none.
+	sweep,       // Delete the keys that never reached the Secret.
+	retire,      // Delete the replaced keys whose time has come.
+	inherit,     // Delete the keys that a person has handed over, once they are unused.
 	leaveFormerDeployments,
 	keepMetadata,
 }
-
-// dutiesInDeletion take the place of duties once the object is being deleted.
-var dutiesInDeletion = []rule{deleteObject}
 
 // Decide returns the plan for the facts. Each rule sees the status that the rules before it have left.
 func Decide(f Facts) Plan {
 	rules := duties
 	if f.isDeleting() {
-		rules = dutiesInDeletion
+		rules = []rule{deleteObject}
 	}
 	sum := result{status: &f.Object.Status}
-	for _, list := range [][]rule{bookkeeping, rules} {
-		for _, rule := range list {
-			f.status = sum.status
-			sum = sum.then(rule(f))
-		}
+	for _, rule := range slices.Concat(bookkeeping, rules) {
+		f.status = sum.status
+		sum = sum.then(rule(f))
 	}
 	f.status = sum.status
 	return f.plan(sum)

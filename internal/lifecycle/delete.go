@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"coder-key-operator/api/v1alpha1"
-	"coder-key-operator/internal/keylist"
 	"coder-key-operator/internal/record"
 	"coder-key-operator/internal/timing"
 )
@@ -50,10 +49,8 @@ func (f Facts) deleteCondemnedKeys() (r result) {
 	if f.needsTidying() && f.retains() {
 		r.step.Action = Tidy
 	}
-	for _, key := range f.existing() {
-		if f.isCondemnedEntry(key) {
-			r = r.then(f.deleteKey(key, time.Time{}))
-		}
+	for _, key := range f.condemned() {
+		r = r.then(f.deleteKey(key, time.Time{}))
 	}
 	trouble := r.verdict.Or(f.coderProblem())
 	if f.status.DeletionStartTime == nil && (f.Coder.Leaving || trouble.Exists()) {
@@ -65,14 +62,9 @@ func (f Facts) deleteCondemnedKeys() (r result) {
 
 // hasCondemnedKey also counts a key that no list has shown yet, unless the list is too garbled ever to show it.
 func (f Facts) hasCondemnedKey() bool {
-	return slices.ContainsFunc(f.existing(), f.isCondemnedEntry) ||
-		slices.ContainsFunc(LiveKeys(f.status), func(key identity) bool {
-			return f.isHere(key) && f.isCondemned(key) && !f.list().MayHide(key.ID)
-		})
-}
-
-func (f Facts) isCondemnedEntry(key keylist.Key) bool {
-	return f.isCondemned(identity{Serial: key.Serial, ID: key.ID})
+	return len(f.condemned()) > 0 || slices.ContainsFunc(LiveKeys(f.status), func(key identity) bool {
+		return f.isHere(key) && f.isCondemned(key) && !f.list().MayHide(key.ID)
+	})
 }
 
 func (f Facts) retains() bool { return f.spec().DeletionPolicy == v1alpha1.DeletionPolicyRetain }

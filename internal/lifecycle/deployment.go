@@ -9,8 +9,6 @@ import (
 	"coder-key-operator/internal/keylist"
 )
 
-type formerDeployment = v1alpha1.CoderFormerDeployment
-
 // followDeployment stalls an object whose control plane now reaches another Coder, until a spec change accepts that.
 func followDeployment(f Facts) (r result) {
 	if held := f.Secret.Key; held != nil && f.status.DeploymentID == "" {

@@ -13,9 +13,15 @@ import (
 )
 
 type (
-	status   = v1alpha1.CoderAIGatewayKeyStatus
-	identity = v1alpha1.CoderAIGatewayKeyIdentity
-	retiring = v1alpha1.CoderAIGatewayKeyRetiring
+	spec             = v1alpha1.CoderAIGatewayKeySpec
+	status           = v1alpha1.CoderAIGatewayKeyStatus
+	identity         = v1alpha1.CoderAIGatewayKeyIdentity
+	retiring         = v1alpha1.CoderAIGatewayKeyRetiring
+	marker           = v1alpha1.CoderAIGatewayKeyPending
+	inherited        = v1alpha1.CoderAIGatewayKeyInherited
+	round            = v1alpha1.CoderAIGatewayKeyRestart
+	consumer         = v1alpha1.CoderConsumer
+	formerDeployment = v1alpha1.CoderFormerDeployment
 )
 
 // Facts are all that a decision rests on. Invariant (P5): they hold no key and nothing derived from one.

@@ -9,8 +9,6 @@ import (
 	"coder-key-operator/internal/keyname"
 )
 
-type inherited = v1alpha1.CoderAIGatewayKeyInherited
-
 // inherit follows the key that the Secret held when it was handed over. If a person has asked for that, it deletes
 // the key, with the others of its former object: each after a grace period, once it is unused, and never at a deadline.
 // Invariant (P3): the proof is the Secret's value, from which marked took handedOverKey.

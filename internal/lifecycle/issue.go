@@ -132,7 +132,8 @@ func (f Facts) createStep(cause v1alpha1.IssueCause) Step {
 		return Step{Action: AddFinalizer}
 	}
 	step := Step{Action: Create, Urgent: f.replacesAtOnce()}
-	if step.NewList = cause != v1alpha1.CauseFirstKey && !step.Urgent; f.retriesAfterSweep() && !step.Urgent {
+	step.NewList = cause != v1alpha1.CauseFirstKey && !step.Urgent
+	if f.retriesAfterSweep() && !step.Urgent {
 		step.ListSince = f.settleEnd()
 	}
 	// A refused write wastes a key. A vanished Secret is often the first sign that its namespace is being deleted.
@@ -171,16 +172,15 @@ func (f Facts) marked() *status {
 }
 
 // showSchedule keeps nextRotationTime. A bad window has no rotation, and issue reports it.
-func showSchedule(f Facts) result {
+func showSchedule(f Facts) (r result) {
 	next, _ := schedule.Next(f.spec().Rotation, f.status, f.Now)
-	r := result{wake: next.Alarm}
-	if !next.Start.Equal(f.status.NextRotationTime) {
-		r.edit(f).NextRotationTime = next.Start
-	}
+	r.edit(f).NextRotationTime, r.wake = next.Start, next.Alarm
 	return r
 }
 
-func (f Facts) isTriggered() bool { return isTriggered(f.spec(), f.status) }
+func (f Facts) isTriggered() bool {
+	return f.spec().Rotation.Trigger != "" && f.spec().Rotation.Trigger != f.status.LastHandledTrigger
+}
 
 func (f Facts) hasDrifted() bool { return !f.holdsCurrent() && !f.valueIsUndecided() }
 

@@ -53,25 +53,24 @@ func (f Facts) sighting(key identity) Sighting {
 	return Sighting{}
 }
 
-// existing are the keys that may be in Coder, and whose IDs a list has shown under our names.
+// condemned are the condemned keys that may be in Coder, and whose IDs a list has shown under our names.
 // Invariant (P3): no other ID is deleted as ours, because the answer to a create may have carried someone else's.
-func (f Facts) existing() []keylist.Key {
-	keys := slices.Clip(f.listed())
+func (f Facts) condemned() []keylist.Key {
+	keys := slices.Clone(f.listed())
 	for _, key := range LiveKeys(f.status) {
 		if !f.isListed(key.ID) && f.sighting(key).EverListed {
 			keys = append(keys, keylist.Key{Serial: key.Serial, ID: key.ID, Name: key.Name})
 		}
 	}
-	return keys
+	return slices.DeleteFunc(keys, func(key keylist.Key) bool { return !f.isCondemned(identityOf(key, f.status)) })
 }
 
 // isGone reports whether Coder is known not to have a key.
 // Invariant (P2): a list may lag, so its silence neither ends a new key nor replaces a delete that a person ordered.
 func (f Facts) isGone(key identity) bool {
-	if last, tried := f.Coder.Deletes[key.ID]; tried && !last.Problem.Exists() && last.Serial == key.Serial {
-		return f.isHere(key) // Otherwise we have deleted its twin in a copy of Coder.
-	}
 	switch sighting := f.sighting(key); {
+	case f.hasDeleted(key):
+		return f.isHere(key) // Otherwise we have deleted its twin in a copy of Coder.
 	case !sighting.ListIsNewer || f.isListed(key.ID) || f.list().MayHide(key.ID):
 		return false
 	case sighting.EverListed:
@@ -81,16 +80,21 @@ func (f Facts) isGone(key identity) bool {
 	}
 }
 
+func (f Facts) hasDeleted(key identity) bool {
+	last, tried := f.Coder.Deletes[key.ID]
+	return tried && !last.Problem.Exists() && last.Serial == key.Serial
+}
+
 // deleteKey asks for a delete, unless the last one failed a moment ago. Each key waits alone, so none holds up another.
 func (f Facts) deleteKey(key keylist.Key, listSince time.Time) result {
-	last := f.Coder.Deletes[key.ID]
+	last, tried := f.Coder.Deletes[key.ID]
 	failure := f.says().DeleteFailed(key.Name, last.Problem)
 	if failure.Exists() && !f.hasReached(last.RetryAt) {
 		return waiting(last.RetryAt, failure)
 	}
 	_, isOurs := f.owner().Serial(key.Name)
-	step := Step{Action: Delete, Key: key, ListSince: listSince, Orphan: isOurs && !f.isNamed(key.ID)}
-	return result{step: step, verdict: failure}
+	isOrphan := isOurs && !f.isNamed(key.ID) && (!tried || !history.Has(f.status, key.Name)) // A list may lag.
+	return result{step: Step{Action: Delete, Key: key, ListSince: listSince, Orphan: isOrphan}, verdict: failure}
 }
 
 // correctIDs takes IDs from the list, in case the answer to a create had the wrong one.
@@ -114,15 +118,12 @@ func correctIDs(f Facts) (r result) {
 
 // noteUse shows in status whether each key is in use. Only a change of that costs a write.
 func noteUse(f Facts) (r result) {
-	if key := f.status.CurrentKey; key != nil && !key.Revoked {
-		if use := keylist.UseOf(f.listed(), key.ID, key.Use); use != key.Use {
-			r.edit(f).CurrentKey.Use = use
-		}
+	s := r.edit(f)
+	if key := s.CurrentKey; key != nil && !key.Revoked {
+		key.Use = keylist.UseOf(f.listed(), key.ID, key.Use)
 	}
-	for i, key := range f.status.RetiringKeys {
-		if use := keylist.UseOf(f.listed(), key.ID, key.Use); use != key.Use {
-			r.edit(f).RetiringKeys[i].Use = use
-		}
+	for i, key := range s.RetiringKeys {
+		s.RetiringKeys[i].Use = keylist.UseOf(f.listed(), key.ID, key.Use)
 	}
 	return r
 }
@@ -143,7 +144,9 @@ func dropGoneKeys(f Facts) (r result) {
 		if isCurrent {
 			s.CurrentKey.Revoked, s.CurrentKey.Use = true, v1alpha1.UseGone
 		}
-		if !isCurrent || end == v1alpha1.EndRevoked { // The kill switch has a Warning of its own.
+		if f.isCondemned(key) && !f.hasDeleted(key) {
+			r.announce(f.says().KeyNotListed(key.Name))
+		} else if !isCurrent || end == v1alpha1.EndRevoked { // The kill switch has a Warning of its own.
 			r.announce(f.says().KeyEnded(key.Name, end))
 		}
 		// Invariant (P2): a key that no list ever showed may yet appear, like that of an uncertain create.

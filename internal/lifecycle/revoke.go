@@ -6,10 +6,7 @@ import "time"
 // It leaves only a current key whose replacement issue creates this very moment.
 func revoke(f Facts) (r result) {
 	var valid []string
-	for _, key := range f.existing() {
-		if !f.isStolen(key.Serial) {
-			continue
-		}
+	for _, key := range f.condemned() {
 		valid = append(valid, key.Name)
 		if current := f.status.CurrentKey; current == nil || current.ID != key.ID || !f.replacesAtOnce() {
 			r = r.then(f.deleteKey(key, time.Time{}))

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -11,11 +12,6 @@ import (
 	"coder-key-operator/internal/timing"
 )
 
-type (
-	round    = v1alpha1.CoderAIGatewayKeyRestart
-	consumer = v1alpha1.CoderConsumer
-)
-
 // roll restarts the consumers, because a gateway reads its key only at start, and follows them until they have moved.
 // Invariant (P1): nothing is rolled unless the Secret holds a working key, or it would not come back.
 func roll(f Facts) (r result) {
@@ -24,10 +20,6 @@ func roll(f Facts) (r result) {
 			r.edit(f).Consumers = nil
 		}
 		return r
-	}
-	r = secondRound(f)
-	if r.status != nil {
-		f.status = r.status
 	}
 	order := f.order()
 	if order == nil {
@@ -53,10 +45,7 @@ func (f Facts) order() *consumers.Order {
 	current, restart := f.status.CurrentKey, f.status.ConsumerRestart
 	order := &consumers.Order{
 		SecretName: f.spec().SecretName, KeyName: current.Name, IssuedAt: current.IssuedAt.Time,
-		Round: 1, Known: f.status.Consumers,
-	}
-	if restart != nil {
-		order.Round, order.Rolled = restart.Round, restart.Restarted
+		Round: f.round().Round, Rolled: f.round().Restarted, Known: f.status.Consumers,
 	}
 	// A consumer that only a person can move matters for as long as an old key does.
 	isWorthFollowing := func(c consumer) bool {
@@ -78,13 +67,12 @@ func (f Facts) firstRoundEnd() time.Time {
 	return f.status.CurrentKey.IssuedAt.Add(f.spec().Rotation.GracePeriod())
 }
 
+// round is the latest round. Status need not show the first.
+func (f Facts) round() *round { return cmp.Or(f.status.ConsumerRestart, &round{Round: 1}) }
+
 // report is nil unless it is about the current key and round.
 func (f Facts) report() *consumers.Report {
-	number := int32(1)
-	if restart := f.status.ConsumerRestart; restart != nil {
-		number = restart.Round
-	}
-	if f.Rollout.KeyName != f.status.CurrentKey.Name || f.Rollout.Round != number {
+	if f.Rollout.KeyName != f.status.CurrentKey.Name || f.Rollout.Round != f.round().Round {
 		return nil
 	}
 	return f.Rollout.Report
@@ -111,8 +99,8 @@ func takeReport(f Facts, order consumers.Order, report *consumers.Report) (r res
 		Round: order.Round, Finished: report.Sent, Restarted: report.Rolled, Refusals: report.Refusals,
 	}
 	for i, before := range f.status.RetiringKeys {
-		isFirstRoll := before.RolledAt == nil || !before.RolledAt.Time.Before(order.IssuedAt)
-		if order.Round == 1 && !report.RolledAt.IsZero() && isFirstRoll {
+		isFirstRoll := before.RolledAt == nil || (order.Round == 1 && !before.RolledAt.Time.Before(order.IssuedAt))
+		if isFirstRoll && !report.RolledAt.IsZero() {
 			s.RetiringKeys[i].RolledAt = stampUp(report.RolledAt)
 			r = r.then(f.deadlineMoved(before, s.RetiringKeys[i]))
 		}
@@ -160,9 +148,14 @@ func (f Facts) rollPatienceEnd() time.Time {
 }
 
 // secondRound starts one more round if a replaced key's heartbeat moves after the grace period.
+// A rollout that is under way explains the heartbeat, and starting it again would only hide that it is stuck.
 func secondRound(f Facts) (r result) {
+	isUnderWay := func(c consumer) bool {
+		return c.State != v1alpha1.ConsumerDone && c.State != v1alpha1.ConsumerManual
+	}
 	restart := f.status.ConsumerRestart
-	if !f.spec().RestartsConsumers() || (restart != nil && (restart.Round > 1 || !restart.Finished)) {
+	if !f.holdsWorkingKey() || !f.spec().RestartsConsumers() || slices.ContainsFunc(f.status.Consumers, isUnderWay) ||
+		(restart != nil && (restart.Round > 1 || !restart.Finished)) {
 		return r
 	}
 	for _, key := range f.status.RetiringKeys {

@@ -14,8 +14,6 @@ import (
 // maxSerialJump is how far a revocation may move nextSerial, so that no value of it uses the serials up.
 const maxSerialJump = 1_000_000
 
-type spec = v1alpha1.CoderAIGatewayKeySpec
-
 // RevokedBelow is the serial below which every key of the object is revoked.
 func RevokedBelow(object *v1alpha1.CoderAIGatewayKey) int64 {
 	return revokedBelow(&object.Spec, &object.Status)
@@ -77,11 +75,7 @@ func IsRevoking(object *v1alpha1.CoderAIGatewayKey) bool {
 
 // IsTriggered reports whether the spec has a trigger that no key has served.
 func IsTriggered(object *v1alpha1.CoderAIGatewayKey) bool {
-	return isTriggered(&object.Spec, &object.Status)
-}
-
-func isTriggered(spec *spec, s *status) bool {
-	return spec.Rotation.Trigger != "" && spec.Rotation.Trigger != s.LastHandledTrigger
+	return Facts{Object: object, status: &object.Status}.isTriggered()
 }
 
 // StopsCreates reports whether a triggered key waits for a person under this reason.

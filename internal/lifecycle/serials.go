@@ -31,24 +31,17 @@ func raiseSerials(f Facts) (r result) {
 	}
 	// A status that is rebuilt must not start next to the limit that ended the last one.
 	used = slices.DeleteFunc(used, func(serial int64) bool { return serial > maxSerial/2 })
-	if highest := slices.Max(used); highest >= f.status.NextSerial {
+	s := r.edit(f)
+	if highest := slices.Max(used); highest >= s.NextSerial {
 		// Status was lost or rolled back. When its last create was sent is unknown, so the waits start now.
-		s := r.edit(f)
 		s.NextSerial, s.LastCreateAttemptTime, s.LastUncertainCreateTime = highest+1, stampUp(f.Now), stampUp(f.Now)
-		f.status = s
 	}
 
-	asked := f.spec().Rotation.RevokeBelowSerial
-	below, handled := revokedBelow(f.spec(), f.status), f.status.LastHandledRevocation
-	if asked > below {
-		handled = asked
+	s.RevokedBelowSerial = revokedBelow(f.spec(), s)
+	if asked := f.spec().Rotation.RevokeBelowSerial; asked > s.RevokedBelowSerial {
+		s.LastHandledRevocation = asked // It is too high to count from, and so counts only this once.
 	}
-	next := max(f.status.NextSerial, below)
-	if s := f.status; below != s.RevokedBelowSerial || handled != s.LastHandledRevocation || next != s.NextSerial ||
-		s.SweptBelowSerial > next {
-		s = r.edit(f)
-		s.NextSerial, s.RevokedBelowSerial, s.LastHandledRevocation = next, below, handled
-		s.SweptBelowSerial = min(s.SweptBelowSerial, next)
-	}
+	s.NextSerial = max(s.NextSerial, s.RevokedBelowSerial)
+	s.SweptBelowSerial = min(s.SweptBelowSerial, s.NextSerial)
 	return r
 }

@@ -60,6 +60,14 @@ func (About) KeyEnded(key string, end v1alpha1.KeyEnd) Event {
 	return event
 }
 
+// KeyNotListed is KeyEnded for a condemned key whose end Coder has not confirmed. Invariant (P8): a list may lag.
+func (About) KeyNotListed(key string) Event {
+	event := normal("KeyRevoked", key,
+		"Coder does not list key %s. If a later list shows it, the operator deletes it then.", key)
+	event.Cause = string(v1alpha1.EndRevoked)
+	return event
+}
+
 // OrphanDeleted announces the end of a key that status does not name.
 func (About) OrphanDeleted(key string) Event {
 	return normal("OrphanDeleted", key, "Orphaned key %s is deleted in Coder.", key)

@@ -183,10 +183,10 @@ func (a About) Restarting() condition.Verdict {
 		"Restarting the workloads that use Secret %s. If this lasts, the operator's log says why.", a.secret())
 }
 
-// RolloutStuck gives the deadline, which is zero if no key is retiring.
-func (About) RolloutStuck(consumer v1alpha1.CoderConsumer, deadline time.Time) condition.Verdict {
+// RolloutStuck gives the deadline, which is zero if no key is retiring. None holds under suspend.
+func (a About) RolloutStuck(consumer v1alpha1.CoderConsumer, deadline time.Time) condition.Verdict {
 	outlook := "Mend that, and it goes on by itself."
-	if !deadline.IsZero() {
+	if !deadline.IsZero() && !a.Object.Spec.Suspend {
 		outlook = "Mend that before " + at(deadline) +
 			", when the replaced key is deleted and the gateways that still use it exit."
 	}

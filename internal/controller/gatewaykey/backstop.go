@@ -13,10 +13,12 @@ import (
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/connection"
+	"coder-key-operator/internal/history"
 	"coder-key-operator/internal/keylist"
 	"coder-key-operator/internal/keyname"
 	"coder-key-operator/internal/lifecycle"
 	"coder-key-operator/internal/loop"
+	"coder-key-operator/internal/timing"
 )
 
 // An object has one pass at a time, and any call of that pass may hang: a create in Coder, or a write under an
@@ -88,13 +90,20 @@ func (r *reconciler) backstop(ctx context.Context, name types.NamespacedName) (t
 			key.Name)
 	}
 	// Only a list proves that an ID is that of a key with our name, and the newest key may be in none yet.
-	if slices.ContainsFunc(lifecycle.CondemnedKeys(object), func(key v1alpha1.CoderAIGatewayKeyIdentity) bool {
-		return !slices.ContainsFunc(list.Keys, func(listed keylist.Key) bool { return listed.Serial == key.Serial })
-	}) && list.Begun.Before(since) {
-		target := loop.Target{Loop: loop.Backstop, Name: name}
-		access.connection.AwaitList(target, view.List, true)
-		access.connection.Hurry(target)
+	isAwaited := func(key v1alpha1.CoderAIGatewayKeyIdentity) bool {
+		lagEnd := history.IssuedAt(&object.Status, key.Name).Add(lifecycle.ListLag)
+		return list.Begun.Before(timing.Latest(since, lagEnd)) &&
+			!slices.ContainsFunc(list.Keys, func(listed keylist.Key) bool { return listed.Serial == key.Serial })
 	}
+	if !slices.ContainsFunc(lifecycle.CondemnedKeys(object), isAwaited) {
+		return time.Time{}, nil
+	}
+	if askAt := list.Begun.Add(relistAfter); !list.Begun.Before(since) && r.now().Before(askAt) {
+		return askAt, nil
+	}
+	target := loop.Target{Loop: loop.Backstop, Name: name}
+	access.connection.AwaitList(target, view.List, true)
+	access.connection.Hurry(target)
 	return time.Time{}, nil
 }
 
