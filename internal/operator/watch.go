@@ -13,21 +13,20 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 )
 
-// steady is how long a watch must stay open to count as working, and how far from its timeout it may end.
-const steady = 5 * time.Second
+// steady is how long a watch must stay open to count as working.
+const steady = time.Second
 
-// A feed is an informer's lists and watches. It knows how long they have been failing, and it never resumes a watch
-// that broke: the API server may have come back on a restored etcd, where a watch from a resourceVersion of the
-// future is accepted and stays silent.
+// A feed is an informer's lists and watches. It knows how long they have been failing, and after a failure it lists
+// again: the API server may have come back on a restored etcd, where a watch from a resourceVersion of the future is
+// accepted and stays silent. A watch that merely ended is resumed, since a busy API server ends many.
 type feed struct {
 	source    toolscache.ListerWatcherWithContext
 	kind      string
 	hasOpened atomic.Bool
 
 	mu sync.Mutex
-	// listed is true between a list and its watch. endsAt is the timeout of the latest watch.
-	listed bool
-	endsAt time.Time
+	// mayResume is true if the latest request succeeded.
+	mayResume bool
 	// openedAt is zero while no watch is open. downSince is the first failure since a steady watch.
 	openedAt, downSince time.Time
 }
@@ -37,7 +36,7 @@ func (f *feed) list(ctx context.Context, options metav1.ListOptions) (runtime.Ob
 	list, err := f.source.ListWithContext(ctx, options)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.listed = err == nil; err != nil {
+	if f.mayResume = err == nil; err != nil {
 		f.fail()
 	}
 	return list, err
@@ -47,31 +46,28 @@ func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Int
 	isList := options.SendInitialEvents != nil
 	if isList {
 		options.ResourceVersion = ""
-	} else if !f.mayResume() {
-		return nil, apierrors.NewResourceExpired("the watch ended early")
+	} else if !f.isResumable() {
+		return nil, apierrors.NewResourceExpired("the API server was away")
 	}
 	opened, err := f.source.WatchWithContext(ctx, options)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.listed, f.endsAt = false, time.Time{}
-	if err != nil {
-		if !isList { // An older API server refuses those, and the informer then lists.
+	if f.mayResume = err == nil; err != nil {
+		// An older API server refuses a watch that lists. That must not limit the time for the first real list.
+		if !isList || f.hasOpened.Load() {
 			f.fail()
 		}
 		return nil, err
 	}
 	f.hasOpened.Store(true)
 	f.openedAt = time.Now()
-	if options.TimeoutSeconds != nil {
-		f.endsAt = f.openedAt.Add(time.Duration(*options.TimeoutSeconds) * time.Second)
-	}
 	return stoppable{opened, sync.OnceFunc(f.closed)}, nil
 }
 
-func (f *feed) mayResume() bool {
+func (f *feed) isResumable() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.listed || time.Since(f.endsAt).Abs() < steady
+	return f.mayResume
 }
 
 func (f *feed) closed() {
@@ -79,9 +75,10 @@ func (f *feed) closed() {
 	defer f.mu.Unlock()
 	if f.isSteady() {
 		f.downSince = time.Time{}
+	} else {
+		f.fail()
 	}
 	f.openedAt = time.Time{}
-	f.fail()
 }
 
 // outage returns how long the feed has had no steady watch.

@@ -14,26 +14,31 @@ import (
 	"coder-key-operator/test/harness/fixture"
 )
 
-func TestOnlyAWatchThatRanItsTimeIsResumed(t *testing.T) {
-	for lasted, want := range map[time.Duration]bool{
-		time.Second: false, time.Minute: false, 5 * time.Minute: true, 6 * time.Minute: false,
-	} {
+func TestAWatchIsResumedUnlessTheAPIServerWasAway(t *testing.T) {
+	for _, wasAway := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
+			var refusal error
 			f := &feed{source: &toolscache.ListWatch{
 				WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) {
-					return watch.NewFake(), nil
+					return watch.NewFake(), refusal
 				},
 			}}
-			first, err := f.watch(t.Context(),
-				metav1.ListOptions{SendInitialEvents: new(true), TimeoutSeconds: new(int64(300))})
+			resume := func() bool {
+				_, err := f.watch(t.Context(), metav1.ListOptions{ResourceVersion: "7"})
+				return err == nil
+			}
+			first, err := f.watch(t.Context(), metav1.ListOptions{SendInitialEvents: new(true)})
 			fixture.Same(t, err, nil)
-			time.Sleep(lasted)
+			time.Sleep(steady)
 			first.Stop()
-			fixture.Same(t, f.outage(), 0)
-			_, err = f.watch(t.Context(), metav1.ListOptions{ResourceVersion: "7"})
-			fixture.Same(t, err == nil, want)
+			if wasAway {
+				refusal = errors.New("connection refused")
+				fixture.Same(t, resume(), false)
+				refusal = nil
+			}
+			fixture.Same(t, resume(), !wasAway)
 			time.Sleep(time.Minute)
-			fixture.Same(t, f.outage() == 0, want)
+			fixture.Same(t, f.outage() > maxOutage, wasAway)
 		})
 	}
 }
