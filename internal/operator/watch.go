@@ -52,16 +52,17 @@ func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Int
 	opened, err := f.source.WatchWithContext(ctx, options)
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	// Some API servers refuse a watch that lists, or end it at once. That must not limit the time for the first list.
+	counts := !isList || f.hasOpened.Load()
 	if f.mayResume = err == nil; err != nil {
-		// An older API server refuses a watch that lists. That must not limit the time for the first real list.
-		if !isList || f.hasOpened.Load() {
+		if counts {
 			f.fail()
 		}
 		return nil, err
 	}
 	f.hasOpened.Store(true)
 	f.openedAt = time.Now()
-	return stoppable{opened, sync.OnceFunc(f.closed)}, nil
+	return stoppable{opened, sync.OnceFunc(func() { f.closed(counts) })}, nil
 }
 
 func (f *feed) isResumable() bool {
@@ -70,12 +71,12 @@ func (f *feed) isResumable() bool {
 	return f.mayResume
 }
 
-func (f *feed) closed() {
+func (f *feed) closed(counts bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.isSteady() {
 		f.downSince = time.Time{}
-	} else {
+	} else if counts {
 		f.fail()
 	}
 	f.openedAt = time.Time{}

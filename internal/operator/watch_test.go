@@ -43,6 +43,23 @@ func TestAWatchIsResumedUnlessTheAPIServerWasAway(t *testing.T) {
 	}
 }
 
+func TestTheFirstListMayTakeAnyTime(t *testing.T) {
+	for _, refusal := range []error{nil, errors.New("no watch that lists")} {
+		synctest.Test(t, func(t *testing.T) {
+			f := &feed{source: &toolscache.ListWatch{
+				WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) {
+					return watch.NewFake(), refusal
+				},
+			}}
+			if opened, err := f.watch(t.Context(), metav1.ListOptions{SendInitialEvents: new(true)}); err == nil {
+				opened.Stop()
+			}
+			time.Sleep(time.Hour)
+			fixture.Same(t, f.outage(), 0)
+		})
+	}
+}
+
 func TestALeaseThatGoesBackEndsTheRun(t *testing.T) {
 	for versions, want := range map[[3]string]bool{
 		{"", "", "9"}: false, {"9", "9", "10"}: false, {"9", "10", "9"}: true, {"9", "10", ""}: true,
