@@ -65,8 +65,12 @@ func (s *session) reportConnected(before, plane *controlPlane) {
 	was, is := before.Status, plane.Status
 	known := was.DeploymentID != "" && is.DeploymentID != ""
 	if known && was.DeploymentID != is.DeploymentID || !known && was.URL != "" && was.URL != is.URL {
+		accept := s.suggest("rotate", "NAME")
+		if len(plane.Spec.ShareWith) > 0 {
+			accept = s.within("TEAM").suggest("rotate", "NAME") + ", for " + some(plane.Spec.ShareWith)
+		}
 		s.warnf("with another Coder deployment than before, each key object keeps its old key until you accept "+
-			"the move: %s.", s.suggest("rotate", "NAME"))
+			"the move: %s.", accept)
 	}
 	isSource := plane.Namespace == plane.Status.OperatorNamespace
 	if !plane.Spec.AIGateway.AllowKeys && !isSource {

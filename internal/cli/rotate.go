@@ -36,7 +36,11 @@ func (s *session) planRotation(key *keyObject) (change, error) {
 	wanted.Spec.Rotation.Trigger = s.now().UTC().Format(time.RFC3339Nano)
 	c := change{goal: s.throughRollout(s.rotationGoal(wanted.Spec.Rotation.Trigger, key.Status.NextSerial))}
 	if isKillSwitchOn(key) {
-		c.consequences = []string{"This lifts the kill switch: someone deleted the key in Coder, " +
+		cause := "someone deleted the key in Coder"
+		if pulled := key.Status.KillSwitch; pulled != nil && pulled.RolledBack {
+			cause = "the key is gone from Coder, probably since a restore of the cluster"
+		}
+		c.consequences = []string{"This lifts the kill switch: " + cause + ", " +
 			"and the operator will be free to issue another to the same Secret."}
 	}
 	return s.changeSpec(key, wanted, triggerField, c)

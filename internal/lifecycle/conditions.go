@@ -46,7 +46,7 @@ func (f Facts) plan(sum result) Plan {
 		s.AppliedGeneration = generation
 	}
 	condition.Set(&s.Conditions, f.isReady(), sum.verdict, generation, f.Now)
-	if s.CurrentKey != nil && !f.isDeleting() && (f.isTriggered() || f.currentIsStolen()) {
+	if s.CurrentKey != nil && !f.isDeleting() && (f.isTriggered() || f.currentIsRevoked()) {
 		// `kubectl wait` ignores a condition of an older generation, and so waits for the new key.
 		meta.FindStatusCondition(s.Conditions, v1alpha1.ConditionReady).ObservedGeneration = generation - 1
 	}
@@ -58,7 +58,7 @@ func (f Facts) plan(sum result) Plan {
 
 // isReady is true while the Secret holds the current key and nothing shows it gone from Coder.
 func (f Facts) isReady() bool {
-	if current := f.status.CurrentKey; current == nil || current.Revoked {
+	if f.status.CurrentKey == nil || f.currentIsGone() {
 		return false
 	}
 	if f.valueIsUndecided() {

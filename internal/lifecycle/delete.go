@@ -87,7 +87,7 @@ func (f Facts) record(url, deploymentID string, belowSerial *int64) result {
 		URL: url, DeploymentID: deploymentID, BelowSerial: belowSerial,
 	}
 	keys := LiveKeys(f.status)
-	if current := f.status.CurrentKey; current != nil && current.Revoked && f.isRetained(current.Identity()) {
+	if current := f.status.CurrentKey; f.currentIsGone() && f.isRetained(current.Identity()) {
 		keys = append(keys, current.Identity()) // It may only have been missing from a list that lagged.
 	}
 	for _, key := range keys {

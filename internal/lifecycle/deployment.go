@@ -129,7 +129,7 @@ func (f Facts) stillNeeds(former formerDeployment) bool {
 	return (s.CurrentKey != nil && isIn(s, former, s.CurrentKey.Identity())) ||
 		(held != nil && isIn(s, former, held.Identity())) ||
 		slices.ContainsFunc(s.RetiringKeys, func(key retiring) bool {
-			return isIn(s, former, key.Identity()) && !f.isStolen(key.Serial) &&
+			return isIn(s, former, key.Identity()) && !f.isRevoked(key.Serial) &&
 				(f.spec().Suspend || !f.hasReached(f.spec().Rotation.GraceEnd(key)))
 		})
 }

@@ -133,6 +133,10 @@ func (f Facts) isDeleting() bool { return f.Object.DeletionTimestamp != nil }
 
 func (f Facts) hasReached(t time.Time) bool { return !f.Now.Before(t) }
 
+// currentIsGone reports whether Coder has the current key no more, for whatever cause. Its stored name is older than
+// the glossary, in which a key is revoked only by revokeBelowSerial.
+func (f Facts) currentIsGone() bool { return f.status.CurrentKey != nil && f.status.CurrentKey.Revoked }
+
 // holds reports whether the Secret's value is, or starts like, the given key.
 func (f Facts) holds(id string) bool { return f.Secret.Key != nil && f.Secret.Key.ID == id }
 
@@ -142,7 +146,7 @@ func (f Facts) holdsCurrent() bool {
 
 // holdsWorkingKey reports whether a gateway that starts now gets a key that works, and is meant to.
 func (f Facts) holdsWorkingKey() bool {
-	return f.holdsCurrent() && !f.status.CurrentKey.Revoked && !f.currentIsStolen()
+	return f.holdsCurrent() && !f.currentIsGone() && !f.currentIsRevoked()
 }
 
 func (f Facts) says() message.About { return message.About{Object: f.Object} }

@@ -47,7 +47,7 @@ func (f Facts) cause() v1alpha1.IssueCause {
 		return v1alpha1.CauseHandover
 	case current == nil:
 		return v1alpha1.CauseFirstKey
-	case current.Revoked || f.currentIsStolen():
+	case f.currentIsGone() || f.currentIsRevoked():
 		return v1alpha1.CauseRevocation
 	case !f.isHere(current.Identity()):
 		return v1alpha1.CauseDeploymentChange
@@ -63,7 +63,7 @@ func (f Facts) cause() v1alpha1.IssueCause {
 
 // mayCreate is false while anything forbids a create. Only the replacement of a stolen key overrides a suspension.
 func (f Facts) mayCreate() bool {
-	return f.coderWorks() && !f.prohibition().Exists() && f.mayWriteKey() && (!f.spec().Suspend || f.currentIsStolen())
+	return f.coderWorks() && !f.prohibition().Exists() && f.mayWriteKey() && (!f.spec().Suspend || f.currentIsRevoked())
 }
 
 // prohibition is what forbids every create, whatever its cause.
@@ -85,7 +85,7 @@ func (f Facts) waitToCreate(cause v1alpha1.IssueCause) result {
 		return result{verdict: f.says().TooManyRetiring(MaxRetiring)}
 	case retry.verdict.Exists():
 		return retry
-	case !f.currentIsStolen() && f.sweepIsOverdue():
+	case !f.currentIsRevoked() && f.sweepIsOverdue():
 		return result{verdict: f.says().SweepComesFirst(f.settleEnd())}
 	case f.Coder.Queued:
 		return result{verdict: f.says().Queued(cause)}

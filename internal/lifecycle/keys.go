@@ -108,7 +108,7 @@ func correctIDs(f Facts) (r result) {
 			}
 		}
 		// If the Secret shows that the listed key is another of the same name, the current one is gone.
-		if current != nil && !current.Revoked && differs(current.Identity()) &&
+		if current != nil && !f.currentIsGone() && differs(current.Identity()) &&
 			(held == nil || held.Serial != current.Serial || held.ID == listed.ID) {
 			r.edit(f).CurrentKey.ID = listed.ID
 		}
@@ -149,9 +149,9 @@ func dropGoneKeys(f Facts) (r result) {
 		} else if !isCurrent || end == v1alpha1.EndRevoked { // The kill switch has a Warning of its own.
 			r.announce(f.says().KeyEnded(key.Name, end))
 		}
-		// Invariant (P2): a key that no list ever showed may yet appear, like that of an uncertain create.
+		// Invariant (P2): a list that lags may show a young key again, unless Coder has confirmed its delete.
 		issued := history.IssuedAt(f.status, key.Name)
-		if !f.sighting(key).EverListed && !f.hasReached(issued.Add(LateCreateWindow)) {
+		if !f.hasDeleted(key) && !f.hasReached(issued.Add(LateCreateWindow)) {
 			s.LastUncertainCreateTime = stampUp(timing.Latest(issued, timeOf(s.LastUncertainCreateTime)))
 		}
 	}

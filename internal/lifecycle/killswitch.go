@@ -37,13 +37,13 @@ func killSwitch(f Facts) (r result) {
 // mayBeKilled reports whether it would be the kill switch if the current key were gone from Coder.
 func (f Facts) mayBeKilled() bool {
 	current := f.status.CurrentKey
-	return current != nil && !current.Revoked && !f.currentIsStolen() && f.isHere(current.Identity())
+	return current != nil && !f.currentIsGone() && !f.currentIsRevoked() && f.isHere(current.Identity())
 }
 
 // currentIsBack is true after a list that lagged, or a restore of Coder's database.
 func (f Facts) currentIsBack() bool {
 	current := f.status.CurrentKey
-	return current != nil && current.Revoked && f.isListed(current.ID) &&
+	return f.currentIsGone() && f.isListed(current.ID) &&
 		f.sighting(current.Identity()).ListIsNewer
 }
 

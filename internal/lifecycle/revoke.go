@@ -13,7 +13,7 @@ func revoke(f Facts) (r result) {
 		}
 	}
 	for _, key := range LiveKeys(f.status) {
-		if f.isStolen(key.Serial) && f.isHere(key) {
+		if f.isRevoked(key.Serial) && f.isHere(key) {
 			valid = append(valid, key.Name) // Perhaps it has to wait for a list that shows it.
 		}
 	}
@@ -28,22 +28,23 @@ func revoke(f Facts) (r result) {
 	return r
 }
 
-// isStolen reports whether revokeBelowSerial covers a serial. Any revocation covers one that is too high to count from.
-func (f Facts) isStolen(serial int64) bool {
+// isRevoked reports whether revokeBelowSerial covers a serial. Any revocation covers one that is too high to count
+// from.
+func (f Facts) isRevoked(serial int64) bool {
 	return serial < f.status.RevokedBelowSerial || (serial >= f.status.NextSerial && f.status.RevokedBelowSerial > 0)
 }
 
-func (f Facts) currentIsStolen() bool {
-	return f.status.CurrentKey != nil && f.isStolen(f.status.CurrentKey.Serial)
+func (f Facts) currentIsRevoked() bool {
+	return f.status.CurrentKey != nil && f.isRevoked(f.status.CurrentKey.Serial)
 }
 
 // replacesAtOnce reports whether a stolen key that still works can be replaced with no wait at all.
 func (f Facts) replacesAtOnce() bool {
-	return f.currentIsStolen() && !f.status.CurrentKey.Revoked && !f.Coder.Exhausted && !f.Coder.Queued &&
+	return f.currentIsRevoked() && !f.currentIsGone() && !f.Coder.Exhausted && !f.Coder.Queued &&
 		f.mayCreate() && !f.waitToRetry().verdict.Exists()
 }
 
 // isCondemned reports whether a person has ordered a key's deletion: by revoking it, or by deleting its object.
 func (f Facts) isCondemned(key identity) bool {
-	return f.isStolen(key.Serial) || (f.isDeleting() && !f.isRetained(key))
+	return f.isRevoked(key.Serial) || (f.isDeleting() && !f.isRetained(key))
 }

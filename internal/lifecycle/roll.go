@@ -16,7 +16,7 @@ import (
 // Invariant (P1): nothing is rolled unless the Secret holds a working key, or it would not come back.
 func roll(f Facts) (r result) {
 	if !f.holdsWorkingKey() {
-		if current := f.status.CurrentKey; current != nil && current.Revoked && len(f.status.Consumers) > 0 {
+		if f.currentIsGone() && len(f.status.Consumers) > 0 {
 			r.edit(f).Consumers = nil
 		}
 		return r

@@ -51,7 +51,7 @@ func sweep(f Facts) (r result) {
 // strays are the listed keys that status does not name, the Secret does not hold, and nobody has revoked.
 func (f Facts) strays() (keys []keylist.Key) {
 	for _, key := range f.listed() {
-		if !f.isNamed(key.ID) && !f.holds(key.ID) && !f.isStolen(key.Serial) {
+		if !f.isNamed(key.ID) && !f.holds(key.ID) && !f.isRevoked(key.Serial) {
 			keys = append(keys, key)
 		}
 	}

@@ -84,7 +84,9 @@ func probe(ctx context.Context, live client.WithWatch, namespace string, lists .
 		if err := live.List(ctx, list, few...); err != nil {
 			return err
 		}
-		opened, err := live.Watch(ctx, list, few...)
+		opened, err := live.Watch(ctx, list, append(few, &client.ListOptions{
+			Raw: &metav1.ListOptions{ResourceVersion: "0"},
+		})...)
 		if err != nil {
 			return err
 		}

@@ -38,8 +38,9 @@ func (s *scene) finishRecordAt(coder *harness.Coder) {
 	}
 	equal(s.t, "a record waits for "+coder.URL, waits(), true)
 	s.connectAnother(coder)
+	s.Until("the keys at "+coder.URL+" are deleted", time.Minute, func() bool { return len(s.serialsIn(coder)) == 0 })
+	s.Pass(day) // For that long, a young key that vanished from the list may come back.
 	s.Until("the record is finished", time.Minute, func() bool { return !waits() })
-	equal(s.t, "the serials at "+coder.URL, s.serialsIn(coder), nil)
 }
 
 func TestAMinuteAtACopyOfCoderIsNotTheKillSwitchAndNeedsNoFreshToken(t *testing.T) {

@@ -10,13 +10,10 @@ import (
 	"coder-key-operator/api/v1alpha1"
 )
 
-// offer makes a Secret by hand, with the consent that the scene's object may take it over.
-func (s *scene) offer(value string, retireOldKey bool) *corev1.Secret {
+// offer makes a Secret by hand, with the consent that the scene's object may take it over, and retire its key.
+func (s *scene) offer(value string) *corev1.Secret {
 	secret := &corev1.Secret{ObjectMeta: s.Meta(name), StringData: map[string]string{"key": value}}
-	secret.Annotations = map[string]string{v1alpha1.AdoptByAnnotation: name}
-	if retireOldKey {
-		secret.Annotations[v1alpha1.RetireOldKeyAnnotation] = "true"
-	}
+	secret.Annotations = map[string]string{v1alpha1.AdoptByAnnotation: name, v1alpha1.RetireOldKeyAnnotation: "true"}
 	s.Create(secret)
 	return secret
 }
@@ -35,7 +32,7 @@ func (s *scene) hasKeyInCoder(keyName string) bool {
 
 func TestBackingOutOfATakeoverLosesNothing(t *testing.T) {
 	s := connected(t, func(spec *planeSpec) { spec.AIGateway.AllowKeys = false })
-	secret := s.offer(s.Coder.AddKey("by-hand").Secret, true)
+	secret := s.offer(s.Coder.AddKey("by-hand").Secret)
 	s.create()
 	s.await(v1alpha1.ReasonNotAllowed, atOnce)
 	s.deleteObject()
@@ -47,7 +44,7 @@ func TestAnOldKeyThatIsHandedOverGoesOnceUnusedAndNeverAtADeadline(t *testing.T)
 	s := connected(t)
 	handMade := s.Coder.AddKey("by-hand")
 	gateway := s.Coder.StartGateway(handMade.Secret)
-	s.offer(handMade.Secret+"\n", true)
+	s.offer(handMade.Secret + "\n")
 	s.create()
 	s.awaitKey(0, atOnce)
 	s.await(v1alpha1.ReasonWaitingForGracePeriod, nextList)
@@ -69,7 +66,7 @@ func TestTheValueDecidesWhichFormerObjectsKeysAreInherited(t *testing.T) {
 	s := connected(t)
 	s.Coder.AddKey(former + "3")
 	held, others := s.Coder.AddKey(former+"4"), s.Coder.AddKey(other+"4")
-	secret := s.offer(held.Secret, true)
+	secret := s.offer(held.Secret)
 	s.Edit(secret, func() {
 		secret.Annotations[v1alpha1.KeyNameAnnotation], secret.Annotations[v1alpha1.KeyIDAnnotation] = others.Name,
 			others.ID
@@ -87,7 +84,7 @@ func TestALiveObjectsKeyCannotBeHandedOver(t *testing.T) {
 	s := connected(t)
 	s.CreateKey("alive")
 	theirs := s.AwaitReason("alive", v1alpha1.ReasonReady).Status.CurrentKey.Name
-	s.offer(string(s.Secret("alive").Data["key"]), true)
+	s.offer(string(s.Secret("alive").Data["key"]))
 	s.create()
 	s.awaitKey(0, atOnce)
 	s.awaitEvent(corev1.EventTypeWarning, "KeyNotInherited", theirs)

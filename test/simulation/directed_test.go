@@ -135,6 +135,9 @@ var laggingLists = map[string][]Episode{
 	"a key is revoked before the list shows it": {
 		do("the key list lags by 3 s", 0), issued, do("revoke", 20*time.Second), do("expect no revoked key", 0),
 	},
+	"a list goes back to before a key, and the object is deleted under that kill switch": {
+		inUse, do("the key list lags by 2 minutes", 20*time.Second), do("delete", time.Minute),
+	},
 	"a key is replaced before the list shows it": {do("the key list lags by 3 s", 0), issued, rotated},
 	"the list is far behind a new key": {
 		do("the key list lags by 2 minutes", 0), do("create", 3*time.Minute), do("expect a working key", 0),

@@ -49,7 +49,7 @@ var issuing = []bug{
 	{"adoption after a crash", "lifecycle/attempt.go", "if !f.holdsNewerKey() {",
 		"if f.Attempt == nil || !f.holdsNewerKey() {"},
 	never("allowKeys", "route/route.go", "!own.Spec.AIGateway.AllowKeys"),
-	always("suspension", "lifecycle/issue.go", "!f.spec().Suspend || f.currentIsStolen()"),
+	always("suspension", "lifecycle/issue.go", "!f.spec().Suspend || f.currentIsRevoked()"),
 	{"the settle window", "lifecycle/sweep.go", ".Add(SettleWindow)", ".Add(0)"},
 	always("the fence", "lifecycle/sweep.go", "f.Secret.Fence >= f.status.NextSerial"),
 	{"the report of a queue", "controller/gatewaykey/pass.go", "p.queued = true", "return endAt(plan.Wake), nil"},
@@ -96,7 +96,8 @@ var listing = []bug{
 	never("a proxy's [] is no empty list", "connection/poll.go", "list.Stamped && !stamped"),
 	always("the wake-up on a changed list", "connection/poll.go", "list.sameKeys(before.List, interest)"),
 	{"patience with a lagging list", "lifecycle/keys.go", ".Add(ListLag)", ".Add(0)"},
-	never("a record for a key that no list showed", "lifecycle/keys.go", "!f.sighting(key).EverListed"),
+	never("a record for a key that no list showed", "lifecycle/keys.go",
+		"!f.hasDeleted(key) && !f.hasReached(issued.Add(LateCreateWindow))"),
 	never("the end of a kill switch that a lag pulled", "lifecycle/killswitch.go", "f.isListed(current.ID)"),
 }
 
