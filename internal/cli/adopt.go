@@ -135,6 +135,10 @@ func (s *session) adoptOne(ctx context.Context, key *keyObject, specFlags []*pfl
 		key, err = a.retireAfterAll(ctx, s, key)
 	}
 	s.reportOldKey(key)
+	if err != nil && key.Spec.DeletionPolicy != v1alpha1.DeletionPolicyRetain {
+		s.paragraph(plain, "", "The Secret has its new key, and would now be deleted with the object. To back out, "+
+			"set deletionPolicy Retain first.")
+	}
 	return err
 }
 

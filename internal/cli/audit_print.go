@@ -89,6 +89,9 @@ func (s *session) lastUse(key v1alpha1.CoderUntrackedKey) string {
 	case key.Use == v1alpha1.UseInUse:
 		return "in use"
 	case key.Use == v1alpha1.UseNever:
+		if key.CreatedAt.IsZero() {
+			return "never used"
+		}
 		return "never used, made " + relative(key.CreatedAt.Time, s.now())
 	case key.LastUsedAt != nil:
 		return "last used " + relative(key.LastUsedAt.Time, s.now())

@@ -182,3 +182,19 @@ func TestAnObjectBehindTheRateLimitSaysThatItIsQueued(t *testing.T) {
 	})
 	s.Until("all have keys", 10*time.Minute, func() bool { return len(s.Coder.Keys()) == count })
 }
+
+func TestARevokedKeyThatStaysAfterItsDeleteIsPendingUntilAListLacksIt(t *testing.T) {
+	s := issued(t)
+	s.RunFor(nextList)
+	s.Coder.Inject(codersim.DeleteKey, codersim.NotFound, codersim.Forever)
+	s.edit(func(spec *keySpec) { spec.Rotation.RevokeBelowSerial = 1 })
+	s.awaitKey(1, atOnce)
+	s.RunFor(2 * nextList)
+	for range 10 {
+		s.RunFor(13 * time.Second)
+		says(t, harness.Ready(s.status().Conditions).Message, s.keyName(0), "still valid", "still lists")
+	}
+	s.Coder.ClearFaults()
+	s.await(v1alpha1.ReasonReady, time.Minute+nextList)
+	s.wantInCoder(1)
+}

@@ -85,6 +85,9 @@ type try struct {
 	tick  keylist.Tick
 }
 
+var stillListed = condition.New(v1alpha1.ReasonCoderUnavailable,
+	"Coder still lists a key that it reported as deleted. The operator keeps trying; check any proxy in between.")
+
 // note records an answer. An empty problem means that the key is gone.
 func (d *deletes) note(
 	key keylist.Key, problem condition.Verdict, notBefore time.Time, tick keylist.Tick, now time.Time,
@@ -106,9 +109,7 @@ func (d *deletes) check(list *keylist.List, isComplete bool, now time.Time) {
 		case list.Tick <= d.tries[id].tick:
 		case isListed && !result.Problem.Exists():
 			result.RetryAt = now.Add(timing.Backoff(d.tries[id].count, time.Minute))
-			result.Problem = condition.New(v1alpha1.ReasonCoderUnavailable,
-				"Coder still lists a key that it reported as deleted. The operator keeps trying; check any proxy in "+
-					"between.")
+			result.Problem = stillListed
 			d.results[id] = result
 		case !isListed && isComplete && !now.Before(result.RetryAt):
 			delete(d.results, id)

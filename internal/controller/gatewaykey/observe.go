@@ -109,7 +109,8 @@ func (p *pass) cacheIsEnough(secret lifecycle.Secret) bool {
 }
 
 // awaitNews has the next list wake an object for which it may matter, though the object's keys are as before:
-// a key that is deleted before any list shows it changes nothing, nor does a heartbeat that goes on moving.
+// a key that is deleted before any list shows it changes nothing, nor does a heartbeat that goes on moving,
+// or a key that stays although Coder has reported it deleted.
 // It returns when to ask for a list, if that is not now.
 func (p *pass) awaitNews() time.Time {
 	list, status := p.part.List, &p.object.Status
@@ -135,7 +136,7 @@ func (p *pass) awaitNews() time.Time {
 			return askAt
 		}
 		p.requestList()
-	case isUnseen || isPastGrace || p.memory.hasOldList():
+	case isUnseen || isPastGrace || p.memory.hasOldList() || len(p.memory.deletes.results) > 0:
 		p.connection.AwaitList(p.target(), p.view.List, false)
 	}
 	return time.Time{}

@@ -144,9 +144,12 @@ func (p *pass) delete(ctx context.Context, step lifecycle.Step) {
 	err := p.view.Client.DeleteKey(ctx, step.Key.ID)
 	p.endTurn()
 	var problem condition.Verdict
-	if err != nil {
+	switch {
+	case err != nil:
 		problem = p.explain(err)
-	} else if step.Orphan {
+	case p.memory.deletes.results[step.Key.ID].Problem == stillListed && p.object.DeletionTimestamp == nil:
+		problem = stillListed // Invariant (P8): after one such answer, only a list shows that the key is gone.
+	case step.Orphan:
 		p.announce(ctx, p.object, message.About{Object: p.object}.OrphanDeleted(step.Key.Name))
 	}
 	now := p.now()
