@@ -19,7 +19,7 @@ tool = go tool -modfile=tools/pinned/$(1)/go.mod
 run-demo = dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && trap : INT TERM HUP && \
 	echo "Building..." && go build -o "$$dir" ./tools/demo && "$$dir/demo" $(1)
 
-.PHONY: help demo sandbox test test-race e2e generate tidy lint verify servers
+.PHONY: help demo sandbox test e2e generate tidy lint verify servers
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -30,13 +30,14 @@ demo: servers ## Show a key's whole life, on a real API server with a simulated 
 sandbox: servers ## Leave the demo's set-up running, to try with kubectl and the CLI
 	@$(call run-demo,-sandbox)
 
-test:: servers ## Run the unit and integration tests, on a real API server
-	go test -count 1 ./...
-
-# The simulation runs one goroutine at a time, so the detector would only slow it down.
-test-race: servers ## The same with the race detector, which needs a C compiler
+test:: servers ## Run the unit and integration tests, on a real API server; RACE=1 adds the race detector
+ifdef RACE
 	CGO_ENABLED=1 go test -race -count 1 -timeout 40m $$(go list ./... | grep -v /test/simulation)
-	go test -count 1 ./test/simulation/...
+	@# The simulation runs one goroutine at a time, so the detector would only slow it down.
+	go test -count 1 -timeout 20m ./test/simulation/...
+else
+	go test -count 1 -timeout 20m ./...
+endif
 
 e2e:: servers ## Run the slower end-to-end tests
 	@$(WHICH) -oldest kube-apiserver kube-controller-manager helm >/dev/null
