@@ -45,7 +45,7 @@ func (s *site) installPolicy(p policy) {
 	const account = "system:serviceaccount:" + operatorNamespace + ":" + v1alpha1.Manager
 	rendered := must(s.Command(s.ctx, must(toolchain.Path(s.ctx, "helm")),
 		"template", v1alpha1.Manager, filepath.Join(s.Root, "charts", v1alpha1.Manager),
-		"--namespace", operatorNamespace,
+		"--namespace", operatorNamespace, "--set", "image.repository=unused",
 		"--api-versions", "admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy",
 		"--show-only", "templates/"+p.template,
 	).Output())
