@@ -90,10 +90,10 @@ func (p *process) awaitStatus(names []string, since time.Time) (last time.Time) 
 	await("status names each new key", 20*time.Millisecond, func() bool {
 		p.reading.Lock()
 		defer p.reading.Unlock()
-		text := append(p.unread, must(io.ReadAll(p.log))...)
-		whole := bytes.LastIndexByte(text, '\n') + 1
-		p.unread = text[whole:]
-		for line := range bytes.Lines(text[:whole]) {
+		p.unread = append(p.unread, must(io.ReadAll(p.log))...)
+		whole := p.unread[:bytes.LastIndexByte(p.unread, '\n')+1]
+		p.unread = p.unread[len(whole):]
+		for line := range bytes.Lines(whole) {
 			var entry struct {
 				Time                   time.Time
 				Event, Namespace, Name string

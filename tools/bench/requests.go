@@ -93,6 +93,11 @@ func (b *bench) cost(t *tenant, what string, keys []*object, issue func([]*objec
 	begun, createsBefore := time.Now(), t.coder.Count(codersim.CreateKey)
 	issue(keys)
 	time.Sleep(afterwork)
+	// Events trail a burst, and cost too little CPU to keep the operator from looking quiet.
+	await("each key has its Event", time.Second, func() bool {
+		events := t.trafficSince(begun).without(func(r cluster.Request) bool { return r.Object.Resource != "events" })
+		return len(events) >= len(keys)
+	})
 	t.operator.awaitQuiet()
 	// A control plane rereads its Secrets whether or not keys are issued. The idle row counts that.
 	seen := t.trafficSince(begun).without(func(r cluster.Request) bool {
