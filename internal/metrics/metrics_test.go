@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"coder-key-operator/api/v1alpha1"
+	"coder-key-operator/internal/keyname"
 	"coder-key-operator/internal/metrics"
 	"coder-key-operator/internal/record"
 )
@@ -31,6 +32,7 @@ func TestAKeyShowsItsConditionsAndDeadlines(t *testing.T) {
 	key := &v1alpha1.CoderAIGatewayKey{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: "a", Name: "k", DeletionTimestamp: at(900), Finalizers: []string{v1alpha1.KeyFinalizer},
+			UID: "01234567-89ab-cdef-0123-456789abcdef",
 		},
 		Spec: v1alpha1.CoderAIGatewayKeySpec{Suspend: true, Rotation: v1alpha1.CoderAIGatewayKeyRotationSpec{
 			GracePeriodSeconds: new(int64(600)), ConsumerWaitSeconds: new(int64(50)),
@@ -51,6 +53,7 @@ func TestAKeyShowsItsConditionsAndDeadlines(t *testing.T) {
 			},
 		},
 	}
+	key.Status.CurrentKey.Name = keyname.OwnerOf(key.UID).Name(0)
 	wantSeries(t, metrics.NewCollector(cache(t, key).Build(), ownNamespace), `
 coder_keys_condition{kind="CoderAIGatewayKey",name="k",object_namespace="a",reason="DeletingKeys",type="Ready"} 0
 coder_keys_condition{kind="CoderAIGatewayKey",name="k",object_namespace="a",reason="DeletingKeys",type="Reconciling"} 1

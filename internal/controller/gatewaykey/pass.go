@@ -28,7 +28,7 @@ const (
 	// A wait for a list or a turn is worth a write of status only if it lasts this long.
 	quietWait = 10 * time.Second
 	// A new key waits this long for its roll to be sent, so that one write of status can show both.
-	quietRoll = time.Second
+	quietRoll = 3 * time.Second
 )
 
 // errGone ends a pass whose object no longer exists.
