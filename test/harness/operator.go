@@ -73,6 +73,7 @@ func Binary(t T, c *cluster.Cluster) string {
 	path := filepath.Join(c.Dir, "bin", "coder-keys")
 	build, _ := binaries.LoadOrStore(path, sync.OnceValue(func() error {
 		cmd := exec.CommandContext(context.Background(), "go", "-C", c.Root, "build", "-o", path, "./cmd/coder-keys")
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0") // As it ships, also when the tests run with the race detector.
 		if out, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("%w\n%s", err, out)
 		}
