@@ -151,9 +151,13 @@ func (s *session) printTokens(tokens []untrackedToken) {
 }
 
 func (s *session) printRecords(records []cleanupRecord) {
-	var namespace string
+	var commands []string
 	for _, r := range records {
-		namespace, _, _ = strings.Cut(r.ConfigMap, "/")
+		// Only a record's own operator serves it. Without --name, connect would repoint the working control plane.
+		namespace, _, _ := strings.Cut(r.ConfigMap, "/")
+		if command := s.within(namespace).suggestConnect("old"); !slices.Contains(commands, command) {
+			commands = append(commands, command)
+		}
 		var atLeast string
 		if r.KeepUntil.After(s.now()) {
 			atLeast = ", and until " + condition.Time(r.KeepUntil) + " in case a key shows up late"
@@ -163,8 +167,7 @@ func (s *session) printRecords(records []cleanupRecord) {
 			r.Object, cmp.Or(r.URL, r.DeploymentID), atLeast, listOrNone(r.KeyNames))
 	}
 	if len(records) > 0 {
-		// Without --name, connect would point the working control plane at that Coder.
 		s.paragraph(plain, "", "Any Ready control plane for that Coder deletes a record's keys. If there is none, "+
-			"add one with that Coder's URL and token: %s.", s.within(namespace).suggestConnect("old"))
+			"add one with that Coder's URL and token: %s.", strings.Join(commands, " or "))
 	}
 }
