@@ -1,19 +1,13 @@
 package integration
 
 import (
-	"encoding/json"
-	"encoding/pem"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	admissionv1 "k8s.io/api/admission/v1"
-	registrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,6 +18,7 @@ import (
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/consumers"
 	"coder-key-operator/test/harness"
+	"coder-key-operator/test/harness/cluster"
 )
 
 // Pod specs.
@@ -321,18 +316,9 @@ func TestWithoutPermissionToListPodsTheOperatorStillRolls(t *testing.T) {
 }
 
 // hangDeployments has a webhook leave each change to a Deployment unanswered, and counts those that it holds.
-func (s *scene) hangDeployments(probe client.Object) (held *atomic.Int32) {
-	held = &atomic.Int32{}
-	server := httptest.NewTLSServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		var review admissionv1.AdmissionReview
-		if json.NewDecoder(r.Body).Decode(&review) == nil && !*review.Request.DryRun {
-			held.Add(1)
-			<-s.t.Context().Done()
-		}
-	}))
-	s.t.Cleanup(server.Close)
-	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	webhook := s.webhookFor(registrationv1.WebhookClientConfig{URL: &server.URL, CABundle: ca})
+func (s *scene) hangDeployments(probe client.Object) *atomic.Int64 {
+	config, held := cluster.HangingWebhook(s.t.Context())
+	webhook := s.webhookFor(config)
 	hook := &webhook.Webhooks[0]
 	hook.TimeoutSeconds = new(int32(30))
 	hook.Rules[0].APIGroups, hook.Rules[0].Resources = []string{"apps"}, []string{"deployments"}

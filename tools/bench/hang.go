@@ -1,18 +1,12 @@
 package main
 
 import (
-	"context"
-	"encoding/json"
-	"encoding/pem"
 	"fmt"
 	"log"
-	"net/http"
-	"net/http/httptest"
 	"slices"
 	"sync/atomic"
 	"time"
 
-	admissionv1 "k8s.io/api/admission/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -130,23 +124,14 @@ func (t *tenant) awaitSerial(key *object, serial int64) *object {
 }
 
 // hangDeployments adds a webhook that answers no update of a Deployment, and counts those that it holds.
-func (s *site) hangDeployments(probe client.Object) (hung *atomic.Int64) {
-	hung = &atomic.Int64{}
-	server := httptest.NewTLSServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		var review admissionv1.AdmissionReview
-		if json.NewDecoder(r.Body).Decode(&review) == nil && !*review.Request.DryRun {
-			hung.Add(1)
-			<-s.ctx.Done()
-		}
-	}))
-	context.AfterFunc(s.ctx, server.Close)
-	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+func (s *site) hangDeployments(probe client.Object) *atomic.Int64 {
+	config, hung := cluster.HangingWebhook(s.ctx)
 	s.create(&registrationv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: "hang"},
 		Webhooks: []registrationv1.ValidatingWebhook{{
 			Name: "hang.example.com", AdmissionReviewVersions: []string{"v1"},
 			SideEffects: new(registrationv1.SideEffectClassNone), TimeoutSeconds: new(int32(30)),
-			ClientConfig: registrationv1.WebhookClientConfig{URL: &server.URL, CABundle: ca},
+			ClientConfig: config,
 			Rules: []registrationv1.RuleWithOperations{{
 				Operations: []registrationv1.OperationType{registrationv1.Update},
 				Rule: registrationv1.Rule{
