@@ -40,8 +40,12 @@ func (w *world) checkRequest(c call, id string) {
 		}
 		w.actor.secretRead = 0
 	case w.tokensByID[id] != nil:
-		w.checkTokenDelete(w.tokensByID[id])
-		w.tokensByID[id].deletedAt = w.step
+		token := w.tokensByID[id]
+		w.checkTokenIsOurs(token)
+		if token.coder == c.coder { // Otherwise it is the token's twin in a copy of Coder.
+			w.checkTokenIsSpare(token)
+			token.deletedAt = w.step
+		}
 	}
 }
 
@@ -153,11 +157,14 @@ func (o *objectFacts) retains() bool {
 	return o.latest.DeletionTimestamp != nil && o.latest.Spec.DeletionPolicy == v1alpha1.DeletionPolicyRetain
 }
 
-func (w *world) checkTokenDelete(token *tokenFacts) {
-	owner, _, minted := token.mintedBy()
-	if !minted || w.abandoned[owner] {
+func (w *world) checkTokenIsOurs(token *tokenFacts) {
+	if owner, _, minted := token.mintedBy(); !minted || w.abandoned[owner] {
 		w.violate("P3", "token %s is not ours, and is deleted", token.Name)
 	}
+}
+
+func (w *world) checkTokenIsSpare(token *tokenFacts) {
+	owner, _, _ := token.mintedBy()
 	for _, object := range w.api.List(memkube.ControlPlanes, "") {
 		works := object.GetDeletionTimestamp() == nil && memkube.As[*plane](object).Spec.SharedFrom == nil
 		if works && ownerOf(object) == owner && w.heldToken(nameOf(object)) == token {
