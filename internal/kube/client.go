@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -163,6 +164,17 @@ func (c *Client) CachedControlPlanes(ctx context.Context, namespace string) ([]v
 // Key reads an object live.
 func (c *Client) Key(ctx context.Context, name types.NamespacedName) (*v1alpha1.CoderAIGatewayKey, error) {
 	return get[v1alpha1.CoderAIGatewayKey](ctx, c, c.Live, name)
+}
+
+// KeysMetadata lists a namespace's objects live.
+func (c *Client) KeysMetadata(ctx context.Context, namespace string) ([]metav1.PartialObjectMetadata, error) {
+	if !c.serves(namespace) {
+		return nil, nil
+	}
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.KindKey + "List"))
+	err := c.Live.List(ctx, &list, client.InNamespace(namespace))
+	return list.Items, err
 }
 
 // ControlPlane reads a control plane live.

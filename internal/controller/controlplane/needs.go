@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"coder-key-operator/api/v1alpha1"
@@ -18,31 +21,37 @@ func (p *pass) noteNeeds(ctx context.Context) error {
 	shared, listed := sets.New(plane.SharedWith(p.object)...), sets.New(p.content.Shared...)
 	if p.content.Outlives != "" {
 		p.content.Shared = sets.List(shared.Union(listed))
-		needy, err := p.needy(ctx, append(listed.UnsortedList(), p.name.Namespace), 1)
+		needy, err := p.needy(ctx, sets.List(listed.Insert(p.name.Namespace)), 1)
 		p.needed = len(needy) > 0
 		return err
 	}
 	if !plane.Connects(p.object) {
 		return nil
 	}
-	needy, err := p.needy(ctx, listed.Difference(shared).UnsortedList(), len(listed))
+	needy, err := p.needy(ctx, sets.List(listed.Difference(shared)), len(listed))
 	p.content.Shared = sets.List(shared.Union(needy))
 	return err
 }
 
 // needy returns the namespaces in which a key object or a cleanup record needs the token. It stops at enough.
+// Invariant (P2): the cache can show a need, but only the API server can show that there is none.
 func (p *pass) needy(ctx context.Context, namespaces []string, enough int) (sets.Set[string], error) {
 	needy := sets.New[string]()
-	for _, namespace := range namespaces {
-		keys, err := p.cluster.CachedKeys(ctx, namespace)
-		for i := 0; i < len(keys) && err == nil && !needy.Has(namespace); i++ {
-			var needed bool
-			if needed, err = p.isNeededBy(ctx, &keys[i]); needed {
+	seen := map[types.UID]string{}
+	for _, hasNeed := range []func(context.Context, string, map[types.UID]string) (bool, error){
+		p.hasCachedNeed, p.hasUnseenKey,
+	} {
+		for _, namespace := range namespaces {
+			if needy.Has(namespace) {
+				continue
+			}
+			needed, err := hasNeed(ctx, namespace, seen)
+			if needed {
 				needy.Insert(namespace)
 			}
-		}
-		if err != nil || len(needy) == enough {
-			return needy, err
+			if err != nil || len(needy) == enough {
+				return needy, err
+			}
 		}
 	}
 	if len(needy) == len(namespaces) {
@@ -60,6 +69,29 @@ func (p *pass) needy(ctx context.Context, namespaces []string, enough int) (sets
 		}
 	}
 	return needy, nil
+}
+
+// hasCachedNeed adds to seen the version of each object that it finds not to need the token.
+func (p *pass) hasCachedNeed(ctx context.Context, namespace string, seen map[types.UID]string) (bool, error) {
+	keys, err := p.cluster.CachedKeys(ctx, namespace)
+	for i := range keys {
+		if needed, err := p.isNeededBy(ctx, &keys[i]); needed || err != nil {
+			return needed, err
+		}
+		seen[keys[i].UID] = keys[i].ResourceVersion
+	}
+	return false, err
+}
+
+// hasUnseenKey reports whether an object that may have keys is not as the cache showed it.
+func (p *pass) hasUnseenKey(ctx context.Context, namespace string, seen map[types.UID]string) (bool, error) {
+	keys, err := p.cluster.KeysMetadata(ctx, namespace)
+	if err != nil && !apierrors.IsForbidden(err) { // A namespace that is gone has taken our Role there with it.
+		return false, fmt.Errorf("listing the key objects of namespace %s: %w", namespace, err)
+	}
+	return slices.ContainsFunc(keys, func(key metav1.PartialObjectMetadata) bool {
+		return slices.Contains(key.Finalizers, v1alpha1.KeyFinalizer) && seen[key.UID] != key.ResourceVersion
+	}), nil
 }
 
 // isNeededBy is true if the token is the object's way to Coder, or its way leads elsewhere than to its keys.

@@ -37,6 +37,7 @@ type Cluster interface {
 	ControlPlane(ctx context.Context, name types.NamespacedName) (*v1alpha1.CoderControlPlane, error)
 	Secret(ctx context.Context, name types.NamespacedName) (*corev1.Secret, error)
 	Records(ctx context.Context, namespace string) ([]corev1.ConfigMap, error)
+	KeysMetadata(ctx context.Context, namespace string) ([]metav1.PartialObjectMetadata, error)
 
 	PatchFinalizers(ctx context.Context, object client.Object) error
 	UpdateStatus(ctx context.Context, object client.Object) error

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -129,6 +130,17 @@ func (c *Client) Records(_ context.Context, namespace string) (records []corev1.
 		return nil
 	})
 	return records, err
+}
+
+// KeysMetadata lists live.
+func (c *Client) KeysMetadata(_ context.Context, namespace string) (keys []metav1.PartialObjectMetadata, err error) {
+	err = c.Around(Call{Verb: Read, Kind: Keys, Name: types.NamespacedName{Namespace: namespace}}, func() error {
+		for _, key := range values[v1alpha1.CoderAIGatewayKey](c.API.List(Keys, namespace)) {
+			keys = append(keys, metav1.PartialObjectMetadata{ObjectMeta: key.ObjectMeta})
+		}
+		return nil
+	})
+	return keys, err
 }
 
 func read[T client.Object](c *Client, kind Kind, name types.NamespacedName) (object T, err error) {
