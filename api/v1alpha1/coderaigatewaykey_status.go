@@ -130,7 +130,7 @@ type CoderAIGatewayKeyStatus struct {
 	HandedOverKey *CoderAIGatewayKeyHandedOver `json:"handedOverKey,omitempty"`
 
 	// InheritedKeys were given to this object by the Secret's annotation coder.com/retire-old-key. Each is deleted
-	// after a grace period, once it is unused, and never at a deadline.
+	// after a grace period, once it is unused, and never at a deadline. One that is gone sooner stays until then.
 	// +listType=atomic
 	// +optional
 	InheritedKeys []CoderAIGatewayKeyInherited `json:"inheritedKeys,omitempty"`

@@ -31,7 +31,7 @@ func fateOf(key *keyObject) oldKeyFate {
 		return noOldKey
 	case old.Name == "":
 		return oldKeyDead
-	case len(key.Status.InheritedKeys) > 0:
+	case len(inheritedKeys(key)) > 0:
 		return oldKeyRetiring
 	case old.Use == v1alpha1.UseGone:
 		return noOldKey
@@ -142,7 +142,7 @@ func (s *session) reportOldKey(key *keyObject) {
 }
 
 func inheritedNames(key *keyObject) (names []string) {
-	for _, old := range key.Status.InheritedKeys {
+	for _, old := range inheritedKeys(key) {
 		names = append(names, old.Name)
 	}
 	return names

@@ -17,13 +17,19 @@ type formerKey struct {
 
 func formerKeys(key *keyObject) (keys []formerKey) {
 	// Status has no name for a value that Coder did not know, and so was no key.
-	if old := key.Status.HandedOverKey; old != nil && old.Name != "" && !old.Inherited {
+	if old := key.Status.HandedOverKey; old != nil && old.Name != "" && !old.Inherited && old.Use != v1alpha1.UseGone {
 		keys = append(keys, formerKey{name: old.Name, use: old.Use})
 	}
-	for _, old := range key.Status.InheritedKeys {
+	for _, old := range inheritedKeys(key) {
 		keys = append(keys, formerKey{old.Name, old.Use, old.InheritedAt.Time})
 	}
-	return slices.DeleteFunc(keys, func(old formerKey) bool { return old.use == v1alpha1.UseGone })
+	return keys
+}
+
+// inheritedKeys leaves out those that Coder does not list, which status keeps until their grace period ends.
+func inheritedKeys(key *keyObject) []v1alpha1.CoderAIGatewayKeyInherited {
+	return slices.DeleteFunc(slices.Clone(key.Status.InheritedKeys),
+		func(old v1alpha1.CoderAIGatewayKeyInherited) bool { return old.Use == v1alpha1.UseGone })
 }
 
 // formerKeyFindings advises to delete a key only once nothing reads it.

@@ -46,7 +46,7 @@ func timeline(key *keyObject) []moment {
 			due(at.Time, current.Name, "scheduled rotation")
 		}
 	}
-	for _, old := range status.InheritedKeys {
+	for _, old := range inheritedKeys(key) {
 		due(old.InheritedAt.Add(rotation.GracePeriod()), old.Name, "grace period ends; deleted once it is unused")
 	}
 	if pending := status.PendingKey; pending != nil {

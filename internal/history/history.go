@@ -37,7 +37,7 @@ func Open(s *v1alpha1.CoderAIGatewayKeyStatus, key string) *v1alpha1.CoderAIGate
 
 // Reopen takes back the end of a key that Coder lists again.
 func Reopen(s *v1alpha1.CoderAIGatewayKeyStatus, key string) {
-	if i := index(s, key); i >= 0 {
+	if i := index(s, key); i >= 0 && !isLeft(&s.History[i]) {
 		s.History[i].End, s.History[i].EndedAt = "", nil
 	}
 }
@@ -47,9 +47,13 @@ func Has(s *v1alpha1.CoderAIGatewayKeyStatus, key string) bool { return index(s,
 
 // NoteEnd says how and when a key has ended.
 func NoteEnd(s *v1alpha1.CoderAIGatewayKeyStatus, key string, end v1alpha1.KeyEnd, at *metav1.Time) {
-	e := Open(s, key)
-	e.End, e.EndedAt = end, at
+	if e := Open(s, key); !isLeft(e) {
+		e.End, e.EndedAt = end, at
+	}
 }
+
+// isLeft is true for a key in a Coder that the object has left. What a copy of that Coder says is no news of it.
+func isLeft(e *entry) bool { return e.End == v1alpha1.EndLeftToRecord }
 
 // NoteIssue gives the current key its entry.
 func NoteIssue(s *v1alpha1.CoderAIGatewayKeyStatus, cause v1alpha1.IssueCause) {

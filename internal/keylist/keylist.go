@@ -91,3 +91,11 @@ func UseOf(keys []Key, id string, known v1alpha1.KeyUse) v1alpha1.KeyUse {
 	}
 	return known
 }
+
+// UseOfOther is UseOf for a key among Others. One that the list lacks, and cannot hide, is gone.
+func (l *List) UseOfOther(id string, known v1alpha1.KeyUse) v1alpha1.KeyUse {
+	if _, listed := Find(l.Others, id); !listed && !l.MayHide(id) {
+		return v1alpha1.UseGone
+	}
+	return UseOf(l.Others, id, known)
+}

@@ -59,8 +59,11 @@ func (f Facts) deploymentVerdict() condition.Verdict {
 // mayBeCopy is true if the list is from a new URL, and lacks the newest live key that was created at the old one.
 // A copy of Coder's database, such as staging, has the same deployment ID, and the key is then alive in the original.
 func (f Facts) mayBeCopy(oldURL string, wasCreatedThere func(identity) bool) bool {
-	newest := int64(-1)
-	for _, key := range LiveKeys(f.status) {
+	newest, keys := int64(-1), LiveKeys(f.status)
+	if held := f.Secret.Key; held != nil && (f.status.CurrentKey == nil || held.Serial > f.status.CurrentKey.Serial) {
+		keys = append(keys, held.Identity()) // The move came in the middle of an attempt.
+	}
+	for _, key := range keys {
 		if wasCreatedThere(key) {
 			newest = max(newest, key.Serial)
 		}
@@ -100,7 +103,7 @@ func rememberFormerDeployments(f Facts) (r result) {
 }
 
 // leaveFormerDeployments hands each former deployment to a cleanup record, once none of its keys is current, in the
-// Secret, or inside its grace period. We have no token there, and so cannot see whether they are in use.
+// Secret, or short of its deadline. Invariant (P1): we cannot see their use there, and so take them to be in use.
 func leaveFormerDeployments(f Facts) (r result) {
 	for _, former := range f.status.FormerDeployments {
 		isThere := func(key retiring) bool { return isIn(f.status, former, key.Identity()) }
@@ -130,6 +133,6 @@ func (f Facts) stillNeeds(former formerDeployment) bool {
 		(held != nil && isIn(s, former, held.Identity())) ||
 		slices.ContainsFunc(s.RetiringKeys, func(key retiring) bool {
 			return isIn(s, former, key.Identity()) && !f.isRevoked(key.Serial) &&
-				(f.spec().Suspend || !f.hasReached(f.spec().Rotation.GraceEnd(key)))
+				(f.spec().Suspend || !f.hasReached(f.patienceEnd(key)))
 		})
 }

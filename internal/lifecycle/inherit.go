@@ -19,9 +19,7 @@ func inherit(f Facts) (r result) {
 		return r
 	}
 	s, others, now := r.edit(f), f.list().Others, stampUp(f.Now)
-	if s.HandedOverKey.Use = keylist.UseOf(others, handed.ID, handed.Use); f.lacksOther(handed.ID) {
-		s.HandedOverKey.Use = v1alpha1.UseGone
-	}
+	s.HandedOverKey.Use = f.list().UseOfOther(handed.ID, handed.Use)
 	if f.Secret.RetireOldKey && !handed.Inherited && f.holdsWorkingKey() {
 		s.HandedOverKey.Inherited = true
 		for _, key := range others {
@@ -38,27 +36,28 @@ func inherit(f Facts) (r result) {
 	keys := s.InheritedKeys
 	s.InheritedKeys = nil
 	for _, key := range keys {
-		if f.lacksOther(key.ID) {
-			r.announce(f.says().KeyEnded(key.Name, v1alpha1.EndUnused))
+		graceEnd := key.InheritedAt.Add(f.spec().Rotation.GracePeriod())
+		// Invariant (P2): a key stays on the list for its grace period, in case Coder's list only lags.
+		if key.Use = f.list().UseOfOther(key.ID, key.Use); key.Use == v1alpha1.UseGone && f.hasReached(graceEnd) {
+			last, tried := f.Coder.Deletes[key.ID]
+			r.announce(f.says().InheritedKeyEnded(key.Name, tried && !last.Problem.Exists()))
 			continue
 		}
-		key.Use = keylist.UseOf(others, key.ID, key.Use)
-		s.InheritedKeys = append(s.InheritedKeys, key)
-		if listed, ok := keylist.Find(others, key.ID); ok {
-			r = r.then(f.retireInherited(listed, key.InheritedAt.Add(f.spec().Rotation.GracePeriod())))
-		}
+		s.InheritedKeys, r = append(s.InheritedKeys, key), r.then(f.retireInherited(key, graceEnd))
 	}
 	return r
 }
 
-func (f Facts) retireInherited(key keylist.Key, graceEnd time.Time) result {
-	switch {
+func (f Facts) retireInherited(old inherited, graceEnd time.Time) result {
+	switch key, listed := keylist.Find(f.list().Others, old.ID); {
+	case !f.hasReached(graceEnd) && !listed:
+		return result{wake: graceEnd}
 	case !f.hasReached(graceEnd):
 		return waiting(graceEnd, f.says().InGrace(key.Name, graceEnd))
-	case key.IsUnused() && f.holdsWorkingKey() && !f.spec().Suspend:
+	case listed && key.IsUnused() && f.holdsWorkingKey() && !f.spec().Suspend:
 		return f.deleteKey(key, graceEnd)
 	}
-	return result{verdict: f.says().WithoutDeadline(key.Name)}
+	return result{verdict: f.says().WithoutDeadline(old.Name)}
 }
 
 // isKin reports whether two names are the same, or of keys that were issued for the same object.
@@ -79,9 +78,4 @@ func hasNewerKin(keys []inherited, listed []keylist.Key) bool {
 
 func hasKey(keys []inherited, id string) bool {
 	return slices.ContainsFunc(keys, func(key inherited) bool { return key.ID == id })
-}
-
-func (f Facts) lacksOther(id string) bool {
-	_, listed := keylist.Find(f.list().Others, id)
-	return !listed && !f.list().MayHide(id)
 }

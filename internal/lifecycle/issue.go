@@ -184,9 +184,9 @@ func (f Facts) isTriggered() bool {
 
 func (f Facts) hasDrifted() bool { return !f.holdsCurrent() && !f.valueIsUndecided() }
 
-// valueIsUndecided is true if the Secret has lost its digest and no list has shown the current key yet.
+// valueIsUndecided is true if the Secret has lost its digest, and a list may yet show the current key.
 func (f Facts) valueIsUndecided() bool {
-	return f.Secret.Unverifiable && !f.isListed(f.status.CurrentKey.ID)
+	return f.Secret.Unverifiable && !f.isListed(f.status.CurrentKey.ID) && f.isHere(f.status.CurrentKey.Identity())
 }
 
 // conflictEnd is when drift may be repaired again. Sooner, we would only be fighting another writer.

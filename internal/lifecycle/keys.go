@@ -108,8 +108,8 @@ func correctIDs(f Facts) (r result) {
 			}
 		}
 		// If the Secret shows that the listed key is another of the same name, the current one is gone.
-		if current != nil && !f.currentIsGone() && differs(current.Identity()) &&
-			(held == nil || held.Serial != current.Serial || held.ID == listed.ID) {
+		if current != nil && differs(current.Identity()) &&
+			(f.holds(listed.ID) || (!current.Revoked && (held == nil || held.Serial != current.Serial))) {
 			r.edit(f).CurrentKey.ID = listed.ID
 		}
 	}

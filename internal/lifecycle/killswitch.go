@@ -40,10 +40,10 @@ func (f Facts) mayBeKilled() bool {
 	return current != nil && !f.currentIsGone() && !f.currentIsRevoked() && f.isHere(current.Identity())
 }
 
-// currentIsBack is true after a list that lagged, or a restore of Coder's database.
+// currentIsBack is true after a list that lagged, a restore of Coder's database, or one of an older status.
 func (f Facts) currentIsBack() bool {
 	current := f.status.CurrentKey
-	return f.currentIsGone() && f.isListed(current.ID) &&
+	return current != nil && (current.Revoked || f.status.KillSwitchGeneration != 0) && f.isListed(current.ID) &&
 		f.sighting(current.Identity()).ListIsNewer
 }
 

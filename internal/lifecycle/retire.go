@@ -6,6 +6,7 @@ import (
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
 	"coder-key-operator/internal/keylist"
+	"coder-key-operator/internal/timing"
 )
 
 // retire deletes each replaced key after its grace period: as soon as it is unused, and at its deadline even in use.
@@ -31,21 +32,26 @@ func (f Facts) retireKey(key retiring, graceEnd, deadline time.Time) result {
 	switch listed, isListed := keylist.Find(f.listed(), key.ID); {
 	case !f.hasReached(graceEnd):
 		return waiting(graceEnd, f.says().InGrace(key.Name, graceEnd))
-	case !f.isHere(key.Identity()):
+	case !f.isHere(key.Identity()) && f.hasReached(f.patienceEnd(key)):
 		return result{} // leaveFormerDeployments has it.
+	case !f.isHere(key.Identity()):
+		return waiting(f.patienceEnd(key), f.says().OutOfSight(key.Name, deadline))
 	case !f.coderWorks() || !isListed:
 		return pastGrace.then(result{verdict: f.coderProblem()})
 	case listed.IsUnused():
 		return pastGrace.then(f.deleteKey(listed, graceEnd))
 	case f.isLastResort(key):
 		return result{verdict: f.says().WithoutDeadline(key.Name)}
-	case !f.hasReached(deadline):
-		return pastGrace.then(result{wake: deadline})
-	case !f.hasReached(f.rollPatienceEnd()):
-		return pastGrace.then(result{wake: f.rollPatienceEnd()})
+	case !f.hasReached(f.patienceEnd(key)):
+		return pastGrace.then(result{wake: f.patienceEnd(key)})
 	default:
 		return pastGrace.then(f.deleteKey(listed, deadline))
 	}
+}
+
+// patienceEnd is when a key goes although it may be in use.
+func (f Facts) patienceEnd(key retiring) time.Time {
+	return timing.Latest(f.spec().Rotation.Deadline(key), f.rollPatienceEnd())
 }
 
 // isLastResort is true if a key may be the only one that works, as after a restore of the cluster.

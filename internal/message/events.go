@@ -60,6 +60,14 @@ func (About) KeyEnded(key string, end v1alpha1.KeyEnd) Event {
 	return event
 }
 
+// InheritedKeyEnded says that a key is deleted only if Coder has confirmed that.
+func (a About) InheritedKeyEnded(key string, confirmed bool) Event {
+	if confirmed {
+		return a.KeyEnded(key, v1alpha1.EndUnused)
+	}
+	return a.KeyEnded(key, v1alpha1.EndDeletedInCoder)
+}
+
 // KeyNotListed is KeyEnded for a condemned key whose end Coder has not confirmed. Invariant (P8): a list may lag.
 func (About) KeyNotListed(key string) Event {
 	event := normal("KeyRevoked", key,

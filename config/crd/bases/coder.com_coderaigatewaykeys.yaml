@@ -627,7 +627,7 @@ spec:
               inheritedKeys:
                 description: |-
                   InheritedKeys were given to this object by the Secret's annotation coder.com/retire-old-key. Each is deleted
-                  after a grace period, once it is unused, and never at a deadline.
+                  after a grace period, once it is unused, and never at a deadline. One that is gone sooner stays until then.
                 items:
                   description: CoderAIGatewayKeyInherited records a key that a person
                     has handed over for deletion.
