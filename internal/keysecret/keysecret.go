@@ -42,7 +42,9 @@ func Inspect(secret *corev1.Secret, object *v1alpha1.CoderAIGatewayKey, listing 
 	}
 	view.Fence, _ = strconv.ParseInt(secret.Annotations[v1alpha1.FenceAnnotation], 10, 64)
 	if controller := metav1.GetControllerOfNoCopy(secret); controller != nil {
-		view.Controller = redact.Text(controller.Kind+"/"+controller.Name, value)
+		if view.Controller = v1alpha1.KindKey + "/" + object.Name; controller.UID != object.UID {
+			view.Controller = redact.Text(controller.Kind+"/"+controller.Name, value)
+		}
 	}
 	view.Owned = owns(object, secret, view.Key)
 	view.Tidy = IsTidy(secret, object, view.Key)

@@ -27,7 +27,7 @@ import (
 
 const (
 	// backstopAfter is how long a pass may hold up a revocation. It leaves room to replace a stolen key first.
-	backstopAfter = 500 * time.Millisecond
+	backstopAfter = 250 * time.Millisecond
 	backstopRetry = 5 * time.Second
 )
 

@@ -28,7 +28,7 @@ var (
 
 // issue takes steps 2 to 4 of the protocol. What a crash after each step leaves behind:
 //
-//  1. Store the finalizer, read the Secret.  Nothing.
+//  1. Store the finalizer, see the Secret.   Nothing.
 //  2. Store the marker.                      A marker, which counts as an uncertain create.
 //  3. Create the key in Coder.               The same, and a key that its name shows to be an orphan.
 //  4. Write the Secret as step 1 saw it.     A Secret with a newer key than status.

@@ -24,7 +24,6 @@ func (p *pass) observe(ctx context.Context, secret lifecycle.Secret) (known bool
 	coder := lifecycle.Coder{Connected: p.connection != nil, Leaving: p.leaving, Refusal: p.refusal, Queued: p.queued}
 	if p.connection != nil {
 		interest := p.interest(secret)
-		m.sawStrangeValue = interest.Value != ""
 		p.connection.Follow(p.name, interest)
 		if p.view = p.connection.View(); !p.view.Settled() {
 			return false, nil
@@ -98,7 +97,7 @@ func (p *pass) cacheIsEnough(secret lifecycle.Secret) bool {
 	status := &p.object.Status
 	isSound := secret.Key != nil && secret.Key.Intact && secret.Owned && secret.Tidy
 	switch {
-	case p.memory.sawStrangeValue:
+	case p.memory.knowsNewerSecret(p.secret):
 		return false
 	case status.PendingKey != nil:
 		return isSound && secret.Key.Serial == status.PendingKey.Serial

@@ -41,16 +41,19 @@ func (p *pass) prepare(ctx context.Context, step lifecycle.Step) (readiness, err
 	switch {
 	case step.Action == lifecycle.AddFinalizer:
 		return isReady, nil // It can be undone, and its write is conditional.
-	case step.DryRun && !p.dryRunPassed && p.fresh.secret:
-		return decideAgain, p.dryRun(ctx)
 	case step.DryRun && !p.dryRunPassed:
-		return decideAgain, p.readSecret(ctx)
+		if !p.fresh.secret {
+			return decideAgain, p.readSecret(ctx)
+		}
+		return decideAgain, p.dryRun(ctx)
 	case !p.listServes(step):
 		p.requestList()
 		return mustWait, nil
 	case (isCreate || step.Action == lifecycle.Delete) && !p.takeTurn(step):
 		return mustWait, nil
-	case !p.fresh.object && !isCreate: // The marker's write is conditional, which is as good as a read.
+	case isCreate && p.secret != nil:
+		// The marker and the key are written on condition of the versions that we saw, which is as good as a read.
+	case !p.fresh.object && !isCreate:
 		return decideAgain, p.readBoth(ctx)
 	case !p.fresh.secret:
 		return decideAgain, p.readSecret(ctx)
@@ -168,5 +171,6 @@ func (p *pass) sawObject(object *v1alpha1.CoderAIGatewayKey) {
 }
 
 func (p *pass) sawSecret(secret *corev1.Secret) {
-	p.secret, p.fresh.secret, p.fresh.secretEver = secret, true, true
+	p.secret, p.memory.secretVersion = secret, new(versionOf(secret))
+	p.fresh.secret, p.fresh.secretEver = true, true
 }

@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coder-key-operator/api/v1alpha1"
@@ -87,20 +86,14 @@ func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (
 	if lifecycle.IsRevoking(object) {
 		r.wake(loop.Target{Loop: loop.Backstop, Name: name})
 	}
-	memory := r.memories.Of(object)
-	if memory.latest != nil && isNewer(memory.latest, object) {
-		object = memory.latest
-	} else {
-		memory.latest = nil
-	}
-
-	p := &pass{reconciler: r, name: name, object: object, memory: memory}
+	p := &pass{reconciler: r, name: name, object: object, memory: r.memories.Of(object)}
 	defer p.endTurn()
-	if p.access, err = r.accessOf(ctx, object); err != nil {
-		return time.Time{}, err
-	}
 	if p.secret, err = r.cluster.CachedSecret(ctx, p.secretName()); err != nil {
 		return time.Time{}, fmt.Errorf("reading Secret %s: %w", object.Spec.SecretName, err)
+	}
+	p.object, p.secret = p.memory.newest(p.object, p.secret)
+	if p.access, err = r.accessOf(ctx, p.object); err != nil {
+		return time.Time{}, err
 	}
 	return p.run(ctx)
 }
@@ -113,11 +106,6 @@ func isLetGo(object *v1alpha1.CoderAIGatewayKey) bool {
 func (r *reconciler) isRevoking(ctx context.Context, name types.NamespacedName) bool {
 	object, _ := r.cluster.CachedKey(ctx, name) // The pass reports an error of the cache.
 	return object != nil && lifecycle.IsRevoking(object)
-}
-
-func isNewer(a, b client.Object) bool {
-	order, err := resourceversion.CompareResourceVersion(a.GetResourceVersion(), b.GetResourceVersion())
-	return err == nil && order > 0
 }
 
 func (r *reconciler) affected(ctx context.Context, before, after client.Object) []types.NamespacedName {
