@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -25,6 +27,9 @@ const (
 	// maxEventNote is the API server's limit, in bytes.
 	maxEventNote = 1024
 	maxSending   = 8
+	// A burst lasts while Events come faster than trickleRate a second, and for burstGap more.
+	trickleRate = 10
+	burstGap    = time.Second
 	// maxTrail is how long a Normal Event may wait for a burst to end.
 	maxTrail    = 5 * time.Second
 	trailCheck  = 250 * time.Millisecond
@@ -37,9 +42,6 @@ const (
 // sends all at once, keeps each in memory for minutes, and merges those of one reason, which loses the names of keys.
 // Its waits are in real time.
 type Events struct {
-	// Busy, if set before Run, reports whether there is better work for the API server than Normal Events.
-	Busy func() bool
-
 	live     client.Client
 	instance string
 	now      func() time.Time
@@ -47,6 +49,9 @@ type Events struct {
 	backlog  backlog
 	// arrived says that the backlog may have a namespace with no sender.
 	arrived chan struct{}
+	// An Event beyond the trickle shows a burst, whose keys are better work for the API server than their Events.
+	trickle  *rate.Limiter
+	burstEnd atomic.Int64
 }
 
 type queuedEvent struct {
@@ -61,7 +66,7 @@ type queuedEvent struct {
 // NewEvents returns a sender, which sends while Run runs.
 func NewEvents(live client.Client, instance string, now func() time.Time) *Events {
 	return &Events{
-		Busy: func() bool { return false }, live: live, instance: instance, now: now,
+		live: live, instance: instance, now: now, trickle: rate.NewLimiter(trickleRate, trickleRate),
 		limit: elastic.NewLimit(maxSending), arrived: make(chan struct{}, 1),
 	}
 }
@@ -74,6 +79,9 @@ func (e *Events) Event(object client.Object, warning bool, reason, message strin
 	}
 	if len(message) > maxEventNote {
 		message = strings.ToValidUTF8(message[:maxEventNote-3], "") + "..."
+	}
+	if !e.trickle.Allow() {
+		e.burstEnd.Store(time.Now().Add(burstGap).UnixNano())
 	}
 	at, stem := e.now(), strings.TrimRight(fmt.Sprintf("%.200s", regarding.Name), "-.")
 	name := fmt.Sprintf("%s.%x%s", stem, at.UnixNano(), rand.String(10))
@@ -110,7 +118,7 @@ func (e *Events) serve(ctx context.Context, namespace string) {
 		if event == nil {
 			return
 		}
-		if !event.warning && time.Since(event.queuedAt) < maxTrail && e.Busy() {
+		if !event.warning && time.Since(event.queuedAt) < maxTrail && time.Now().UnixNano() < e.burstEnd.Load() {
 			e.backlog.putFirst(event)
 			pause(ctx, trailCheck)
 			continue

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -121,13 +122,31 @@ func TestNamespacesThatHangHoldUpNoOther(t *testing.T) {
 
 func TestOnlyNormalEventsTrailABurst(t *testing.T) {
 	withSink(t, func(t *testing.T, s *sink) {
-		s.Busy = func() bool { return true }
-		s.start(t)
-		s.queue("a", false, "First")
-		s.queue("a", false, "Second")
+		burst := slices.Repeat([]string{"Issued"}, 2*trickleRate)
+		for _, reason := range burst {
+			s.queue("a", false, reason)
+		}
 		s.queue("a", true, "Stuck")
-		fixture.Same(t, s.storedAfter(time.Second), []string{"Stuck"})
-		fixture.Same(t, s.storedAfter(maxTrail), []string{"Stuck", "First", "Second"})
+		s.start(t)
+		fixture.Same(t, s.storedAfter(burstGap/2), []string{"Stuck"})
+		fixture.Same(t, s.storedAfter(burstGap), append([]string{"Stuck"}, burst...))
+	})
+}
+
+func TestAnEventTrailsAnEndlessBurstOnlySoLong(t *testing.T) {
+	withSink(t, func(t *testing.T, s *sink) {
+		wave := func() {
+			for range 2 * trickleRate {
+				s.queue("a", false, "Issued")
+			}
+		}
+		wave()
+		s.start(t)
+		for range maxTrail/trailCheck - 1 {
+			fixture.Same(t, len(s.storedAfter(trailCheck)), 0)
+			wave()
+		}
+		fixture.Same(t, len(s.storedAfter(trailCheck)), 2*trickleRate)
 	})
 }
 
@@ -141,7 +160,7 @@ func TestAFullBacklogDropsTheNormalEventsOfItsFullestNamespace(t *testing.T) {
 		s.queue("loud", true, "Warning")
 		s.start(t)
 		counts := map[string]int{}
-		for _, reason := range s.storedAfter(0) {
+		for _, reason := range s.storedAfter(burstGap) {
 			counts[reason]++
 		}
 		fixture.Same(t, counts, map[string]int{"Quiet": 1, "Warning": 2, "Loud": maxQueued - 3})

@@ -165,7 +165,6 @@ func runOnce(
 		return fmt.Errorf("setting up: %w", err)
 	}
 	defer controllers.close()
-	cluster.Busy = controllers.areBusy
 	if err := errors.Join(kube.IndexKeys(ctx, mgr.GetFieldIndexer()), mgr.Add(controllers)); err != nil {
 		return fmt.Errorf("setting up: %w", err)
 	}

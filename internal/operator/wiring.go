@@ -3,8 +3,6 @@ package operator
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/go-logr/logr"
@@ -107,10 +105,6 @@ func (c *controllers) hear(ctx context.Context, before, after client.Object) {
 			c.pools[l.Name].Wake(name)
 		}
 	}
-}
-
-func (c *controllers) areBusy() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(c.pools)), (*pool.Pool).HasLine)
 }
 
 func (c *controllers) close() {

@@ -61,9 +61,6 @@ func New(l loop.Loop, newQueue func(name string) Queue, now func() time.Time) *P
 // Wake asks for a pass. It never blocks.
 func (p *Pool) Wake(name types.NamespacedName) { p.due.Add(reconcile.Request{NamespacedName: name}) }
 
-// HasLine reports whether routine targets are waiting.
-func (p *Pool) HasLine() bool { return p.line.Len() > 0 }
-
 // Close ends the queues.
 func (p *Pool) Close() {
 	p.closing.Do(func() {
