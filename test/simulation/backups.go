@@ -74,6 +74,9 @@ func (w *world) restoreElsewhere() {
 	for kind := range memkube.Records {
 		for _, object := range w.api.List(kind, "") {
 			w.abandoned[ownerOf(object)] = true
+			if owner := object.GetAnnotations()["coder.com/outlives-control-plane"]; owner != "" {
+				w.bequeathed[owner] = true
+			}
 			edit(w, object, func(o client.Object) { o.SetFinalizers(nil) })
 			w.remove(kind, nameOf(object))
 			if restored := memkube.Clone(object); object.GetDeletionTimestamp() == nil {

@@ -100,6 +100,7 @@ func (w *world) copyCoder() {
 	}
 	staging := &deployment{host: "staging.example"}
 	staging.Server = w.coders[0].Clone(w.optionsFor(staging, w.random.Uint64()))
+	staging.SetLicensed(true) // Only the original's lapse ends.
 	w.coders, w.changes = append(w.coders, staging), w.changes+1
 	for _, key := range w.keys {
 		key.copied = key.alive && key.coder == w.coders[0]
@@ -120,5 +121,5 @@ func (w *world) isNewest(key *keyFacts) bool {
 		return false
 	}
 	current := key.object.latest.Status.CurrentKey
-	return current == nil || current.Serial <= key.serial
+	return current == nil || current.Serial <= key.serial || !w.isAlive(current.Name)
 }

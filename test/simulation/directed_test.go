@@ -12,12 +12,13 @@ const (
 	anywhere   = -1
 	firstCalls = 20
 	// interleavings is how many seeds a history is run with, at least.
-	interleavings = 10
+	interleavings = 30
 )
 
 const (
 	pausePastSettling = "leader pauses past the settle window"
 	slowAnswer        = "the answer takes 10 s, and the Secret is rolled back meanwhile"
+	oldView           = "crash, and restart on an old view"
 	wrongID           = "Coder answers with another key's ID"
 	// atOnce is the time that a revocation may take.
 	atOnce = time.Second - time.Millisecond
@@ -235,7 +236,7 @@ var regressions = map[string][]Episode{
 	},
 	"a cached Secret that differs from the live one does not ask for list after list": {
 		inUse, do("replace the Secret with a hand-made one", 0), do("the key list lags by 2 minutes", 20*time.Second),
-		do("trigger", 0, Strike{0, "crash, and restart on an old view"}), do("trigger", time.Minute),
+		do("trigger", 0, Strike{0, oldView}), do("trigger", time.Minute),
 	},
 	"a key that was given its predecessor's ID is not reported as deleted with it": {
 		do("create", 0), do("connect to another Coder", 0), do("rotate daily", 20*time.Second),
@@ -258,8 +259,46 @@ var regressions = map[string][]Episode{
 	},
 	"a cache that is behind a live read does not ask for list after list": {
 		inUse,
-		do("trigger", time.Second, Strike{1, "Coder answers 409"}, Strike{4, "crash, and restart on an old view"}),
+		do("trigger", time.Second, Strike{1, "Coder answers 409"}, Strike{4, oldView}),
 		do("retain", 0),
+	},
+	"a cached Secret that a live one has outdated does not ask for list after list": {
+		do("create", 7*time.Minute), do("for 3 hours, every create's answer is lost", 20*time.Second),
+		do("revoke", time.Second, Strike{anywhere, "the Secret's cache stops"}),
+		do("make the Secret immutable", 20*time.Second),
+	},
+	"a cache that is behind an object does not end its namespace's cleanup": {
+		shared, do("create", 0, Strike{anywhere, oldView}), do("stop sharing", 70*time.Minute),
+	},
+	"a cache that is behind an object does not cost it the token": {
+		do("create", 0, Strike{anywhere, oldView}), do("delete the control plane", time.Minute), do("delete", 0),
+	},
+	"a kill switch that comes back with an older status ends, since the newer key works": {
+		inUse, killedBy, do("trigger", 20*time.Second), do("roll the status back", 20*time.Second),
+	},
+	"a kill switch that a wrong ID and a lagging list have pulled ends with the lag": {
+		do("the key list lags by 2 minutes", 0),
+		do("create", 7*time.Minute, Strike{0, wrongID}, Strike{anywhere, "crash after the call"}),
+	},
+	"a move to a copy of Coder in the middle of an attempt is not taken for a new address": {
+		do("create", 0, Strike{anywhere, slowAnswer}), do("connect to the copy", time.Minute),
+	},
+	"the history does not take the end of a key's twin for its own": {
+		inUse, do("copy Coder", 0), do("trigger", time.Second), do("connect to the copy", 20*time.Second), rotated,
+	},
+	"a token's twin is deleted in a copy of Coder, and the move is undone": {
+		do("connect to the copy", time.Second), do("put the previous connection Secret back", time.Minute),
+	},
+	"an inherited key that a list loses and finds again is still deleted": {
+		do("replace the Secret with a hand-made one", 0), inUse, do("adopt and retire the old key", 20*time.Second),
+		do("the key list lags by 2 minutes", 2*time.Hour), do("expect no handed-over key", 0),
+	},
+	"a key in use in a former Coder keeps its deadline, though another team reaches that Coder": {
+		they("connect", 0), inUse, do("connect to another Coder", time.Second), do("restart no consumers", 2*time.Hour),
+	},
+	"an object whose key is in a former Coder is not Ready on a hand-made Secret": {
+		do("connect to another Coder", 0), inUse, do("turn allowKeys off or on", 0), do("connect", time.Second),
+		rotated, do("replace the Secret with a hand-made one", time.Minute),
 	},
 }
 

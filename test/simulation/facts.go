@@ -23,7 +23,9 @@ type facts struct {
 	owners map[string]string
 	// abandoned owners live on in the cluster that a backup was taken from.
 	abandoned map[string]bool
-	markers   map[string]markerFacts
+	// bequeathed owners had let go of their tokens before that backup, which passes on the job of deleting them.
+	bequeathed map[string]bool
+	markers    map[string]markerFacts
 
 	keys          []*keyFacts
 	keysByID      map[string]*keyFacts
@@ -51,7 +53,7 @@ type facts struct {
 func newFacts() facts {
 	return facts{
 		objects: map[types.UID]*objectFacts{}, gone: map[types.UID]bool{}, owners: map[string]string{},
-		abandoned: map[string]bool{}, markers: map[string]markerFacts{},
+		abandoned: map[string]bool{}, bequeathed: map[string]bool{}, markers: map[string]markerFacts{},
 		keysByID: map[string]*keyFacts{}, keysByValue: map[string]*keyFacts{},
 		tokensByID: map[string]*tokenFacts{}, tokensByValue: map[string]*tokenFacts{},
 		formerSecrets: map[string]*corev1.Secret{}, tamperedAt: map[string]int{}, rolled: map[string]bool{},
@@ -67,7 +69,9 @@ type objectFacts struct {
 	formerStatus v1alpha1.CoderAIGatewayKeyStatus
 	// issuedBelow is the highest nextSerial that the operator has stored.
 	issuedBelow, revokedBelow int64
-	everRetained              bool
+	// revokedAllAt is when revokeBelowSerial was last given a value too high to count from.
+	revokedAllAt int
+	everRetained bool
 	// retainedTooLate is true if its deletion has been under Revoke, so that a delete may be on its way.
 	retainedTooLate bool
 	// needsListAfter is the latest spec change or marker. No earlier list rules out the kill switch.
@@ -76,7 +80,8 @@ type objectFacts struct {
 	// consumerWait is the shortest that its spec has had, since a change may come between a read and a delete.
 	consumerWait time.Duration
 	// pulled is the spec under which the kill switch was pulled, while it is on.
-	pulled *v1alpha1.CoderAIGatewayKeyRotationSpec
+	pulled   *v1alpha1.CoderAIGatewayKeyRotationSpec
+	pulledAt int
 	// resumed is the end of the last suspension that the operator saw.
 	resumed        time.Time
 	suspensionSeen bool
@@ -115,6 +120,8 @@ type keyFacts struct {
 	rolled     time.Time
 	// lookedGone is true if a lagging list has lacked it when that counts. copied is true if the copy of Coder has it.
 	lookedGone, copied bool
+	// twinDeleted is true once the copy of Coder has it no more.
+	twinDeleted bool
 	// heir names the Secret, and so the object, with which a person has handed it over for deletion.
 	heir       string
 	handedOver time.Time

@@ -83,7 +83,12 @@ func (w *world) resupplyLostTokens() {
 		return
 	}
 	for _, object := range w.api.List(memkube.ControlPlanes, "") {
-		if name := nameOf(object); name == w.sourceName(name) && w.workingToken(name) == nil {
+		name := nameOf(object)
+		onlyRevokes := func() bool {
+			owner, _, _ := w.workingToken(name).mintedBy()
+			return owner != ownerOf(object) && w.secret(w.connectionName(name)) == nil
+		}
+		if name == w.sourceName(name) && (w.workingToken(name) == nil || onlyRevokes()) {
 			w.tracef("** a person supplies a token")
 			w.supply(name, w.coders[0])
 		}
@@ -154,7 +159,7 @@ func (w *world) leftovers() error {
 		return nil
 	}
 	for _, key := range w.keys {
-		if key.alive && w.isOrdered(key) && !w.isExcused(key) && !w.isForgotten(key) {
+		if key.alive && w.isOwed(key) && !w.isExcused(key) && !w.isForgotten(key) {
 			return fmt.Errorf("key %s is ordered deleted, and is still in Coder", key.Name)
 		}
 	}
@@ -191,7 +196,8 @@ func (w *world) controlPlaneAtRest(controlPlane *plane) error {
 		}
 	}
 	for _, r := range w.records() {
-		if r.isFor(token.coder) {
+		// A deployment ID alone, which any server can claim, counts only for the object's own control plane.
+		if r.isFor(token.coder) && (r.URL != "" || w.sourceName(r.localName()) == nameOf(controlPlane)) {
 			return fmt.Errorf("cleanup record %s is not finished", r.name)
 		}
 	}
@@ -231,19 +237,41 @@ func (w *world) mayRemain(key, held *keyFacts) bool {
 	retiring := slices.ContainsFunc(object.Status.RetiringKeys, func(r v1alpha1.CoderAIGatewayKeyRetiring) bool {
 		return r.Name == key.Name
 	})
-	revokedBelow := object.Status.RevokedBelowSerial
-	if below := object.Spec.Rotation.RevokeBelowSerial; below <= key.object.issuedBelow+farAhead {
-		revokedBelow = max(revokedBelow, below)
-	}
-	return key.serial >= revokedBelow &&
-		(current || key == held || (object.Spec.Suspend && retiring) || w.isLastResort(key, held))
+	return !w.isOwed(key) && (current || key == held || (object.Spec.Suspend && retiring) ||
+		w.isLastResort(key, held) || (retiring && w.isInOverlap(key)))
 }
 
-// isLastResort reports whether gateways run on a key that status has lost, and the operator has no newer one for them.
+// isOwed is isOrdered, less an order that was taken back before the operator could note it.
+func (w *world) isOwed(key *keyFacts) bool {
+	o := key.object
+	if o == nil {
+		return false
+	}
+	asked := o.latest.Spec.Rotation.RevokeBelowSerial
+	covers := key.serial < asked
+	if asked > o.issuedBelow+farAhead {
+		covers = w.markers[key.Name].at < o.revokedAllAt
+	}
+	return covers || key.serial < o.latest.Status.RevokedBelowSerial ||
+		o.latest.DeletionTimestamp != nil || w.gone[o.latest.UID]
+}
+
+// isInOverlap reports whether a gateway that nobody restarts holds on to a key past the next rotation, so that its
+// object is never without a retiring key.
+func (w *world) isInOverlap(key *keyFacts) bool {
+	spec := &key.object.latest.Spec
+	wait := gracePeriod + spec.Rotation.ConsumerWait()
+	return !spec.RestartsConsumers() && spec.Rotation.Interval() < wait && w.isNeeded(key) &&
+		w.now.Before(key.replaced.Add(wait))
+}
+
+// isLastResort reports whether gateways run on a key that status has lost or never had as the current one, and the
+// operator has no newer one for them.
 func (w *world) isLastResort(key, held *keyFacts) bool {
 	current := key.object.latest.Status.CurrentKey
 	hasWorkingKey := current != nil && held != nil && held.alive && held.ID == current.ID
-	return w.isForgotten(key) && w.isNeeded(key) && !hasWorkingKey && (current == nil || key.serial > current.Serial)
+	return (w.isForgotten(key) || !key.wasCurrent) && w.isNeeded(key) && !hasWorkingKey &&
+		(current == nil || key.serial > current.Serial)
 }
 
 // isTruthful reports whether an object may rest for a reason.
@@ -252,11 +280,12 @@ func (w *world) isTruthful(object *key, reason v1alpha1.Reason, held *keyFacts, 
 	controlPlane := w.controlPlane(nameOf(object))
 	switch reason {
 	case v1alpha1.ReasonReady:
-		return w.isServed(object, held) && held.coder == reachable && !w.isUnshared(nameOf(object)) &&
-			controlPlane.Spec.AIGateway.AllowKeys
+		return w.isServed(object, held) && len(status.RetiringKeys) == 0 && held.coder == reachable &&
+			!w.isUnshared(nameOf(object)) && controlPlane.Spec.AIGateway.AllowKeys
 	case v1alpha1.ReasonWaitingForConsumers:
 		inUse := func(key v1alpha1.CoderAIGatewayKeyInherited) bool { return w.isNeeded(w.keysByID[key.ID]) }
-		return w.isServed(object, held) && slices.ContainsFunc(status.InheritedKeys, inUse)
+		return w.isServed(object, held) &&
+			(len(status.RetiringKeys) > 0 || slices.ContainsFunc(status.InheritedKeys, inUse))
 	case v1alpha1.ReasonSuspended:
 		return spec.Suspend
 	case v1alpha1.ReasonKeyDeletedExternally:
@@ -267,6 +296,8 @@ func (w *world) isTruthful(object *key, reason v1alpha1.Reason, held *keyFacts, 
 		return reachable == nil || !reachable.isNamedBy(status)
 	case v1alpha1.ReasonControlPlaneNotReady:
 		return controlPlane == nil || w.isUnshared(nameOf(object))
+	case v1alpha1.ReasonRevocationPending:
+		return reachable == nil && w.workingToken(nameOf(object)) == nil && w.happened(tokenThefts...)
 	case v1alpha1.ReasonNotAllowed:
 		return controlPlane != nil && !controlPlane.Spec.AIGateway.AllowKeys
 	case v1alpha1.ReasonSecretNotOwned:
@@ -291,7 +322,10 @@ func (w *world) isRightlyStopped(object *key, reachable *deployment) bool {
 	restored := slices.ContainsFunc(w.keys, func(key *keyFacts) bool {
 		return key.object == o && key.alive && key.coder == reachable && w.isLifeline(key)
 	})
-	return !w.isAlive(status.CurrentKey.Name) && (o.pulled == nil || w.staysPulled(o, object)) &&
+	isThere := slices.ContainsFunc(w.keys, func(key *keyFacts) bool {
+		return key.Name == status.CurrentKey.Name && key.alive && key.coder == reachable
+	})
+	return !isThere && (o.pulled == nil || !o.asksForKey(object)) &&
 		(!restored || (status.KillSwitch != nil && status.KillSwitch.RolledBack))
 }
 
@@ -301,8 +335,11 @@ func (w *world) isServed(object *key, held *keyFacts) bool {
 	if held == nil || !held.alive {
 		return false
 	}
+	isOverdue := func(old v1alpha1.CoderAIGatewayKeyRetiring) bool {
+		return w.keysByID[old.ID] == nil || !w.isInOverlap(w.keysByID[old.ID])
+	}
 	return held.object == w.objects[object.UID] && status.AppliedGeneration == object.Generation &&
-		len(status.RetiringKeys)+len(status.FormerDeployments) == 0 &&
+		len(status.FormerDeployments) == 0 && !slices.ContainsFunc(status.RetiringKeys, isOverdue) &&
 		(rotation.Trigger == "" || rotation.Trigger == status.LastHandledTrigger) &&
 		w.now.Before(status.CurrentKey.IssuedAt.Add(rotation.Interval()))
 }

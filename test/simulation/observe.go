@@ -36,7 +36,7 @@ func (w *world) observeCoder(coder *deployment, event codersim.Event) {
 	case codersim.KeyDeleted:
 		if key := w.keysByID[event.Key.ID]; key.coder == coder {
 			key.alive = false
-		} else if key.object == nil && key.heir == "" {
+		} else if key.twinDeleted = true; key.object == nil && key.heir == "" {
 			w.violate("P3", "the copy of key %s is not ours, and is deleted", key.Name)
 		}
 	case codersim.TokenCreated:
@@ -172,6 +172,10 @@ func (w *world) observeSpec(o *objectFacts, before, after *key) {
 
 	below := spec.Rotation.RevokeBelowSerial
 	if below > o.issuedBelow+farAhead {
+		isNew := before == nil || before.Spec.Rotation.RevokeBelowSerial != below
+		if isNew && after.Status.LastHandledRevocation != below {
+			o.revokedAllAt = w.step
+		}
 		if before != nil && before.Status.LastHandledRevocation == below && !o.absurd {
 			return
 		}
@@ -187,7 +191,8 @@ func (w *world) observeStatus(o *objectFacts, before, after *key) {
 	}
 	w.checkStatus(after, is, is.Conditions)
 	w.checkKeyStatus(o, before, after)
-	if marker := is.PendingKey; marker != nil && (was.PendingKey == nil || was.PendingKey.Serial != marker.Serial) {
+	marker := is.PendingKey
+	if marker != nil && (was.PendingKey == nil || was.PendingKey.Serial != marker.Serial || o.absurd) {
 		w.checkMarker(o, before, after)
 		w.checkKeyIsNeeded(o, after)
 		firstAt := cmp.Or(w.markers[marker.Name].firstAt, w.step)
@@ -206,7 +211,7 @@ func (w *world) observeStatus(o *objectFacts, before, after *key) {
 	if is.KillSwitchGeneration == 0 {
 		o.pulled = nil
 	} else if is.KillSwitchGeneration != was.KillSwitchGeneration {
-		o.pulled = &after.Spec.Rotation
+		o.pulled, o.pulledAt = &after.Spec.Rotation, w.step
 	}
 	if reason := condition.Of(is.Conditions).Reason; reason != condition.Of(was.Conditions).Reason {
 		w.result.Reasons[string(reason)]++

@@ -3,6 +3,7 @@ package simulation
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -12,6 +13,7 @@ import (
 // record is a cleanup record as the manual describes it. The checks read it with no help from the operator's code.
 type record struct {
 	name             string
+	Object           string   `json:"object"`
 	Owner            string   `json:"owner"`
 	URL              string   `json:"url"`
 	DeploymentID     string   `json:"deploymentID"`
@@ -35,11 +37,16 @@ func (r record) isFor(coder *deployment) bool {
 	return r.DeploymentID == coder.DeploymentID() && (r.URL == coder.url() || r.URL == "")
 }
 
+func (r record) localName() string {
+	space, name, _ := strings.Cut(r.Object, "/")
+	return nameIn(space, name)
+}
+
 func (r record) covers(key *keyFacts) bool {
 	return r.isFor(key.coder) && r.Owner == ownerOf(key.object.latest) &&
 		(r.BelowSerial == nil || key.serial < *r.BelowSerial) && !slices.Contains(r.RetainedKeyNames, key.Name)
 }
 
 func (w *world) isRecorded(key *keyFacts) bool {
-	return slices.ContainsFunc(w.records(), func(r record) bool { return r.covers(key) })
+	return key.object != nil && slices.ContainsFunc(w.records(), func(r record) bool { return r.covers(key) })
 }

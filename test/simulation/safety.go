@@ -158,7 +158,7 @@ func (o *objectFacts) retains() bool {
 }
 
 func (w *world) checkTokenIsOurs(token *tokenFacts) {
-	if owner, _, minted := token.mintedBy(); !minted || w.abandoned[owner] {
+	if owner, _, minted := token.mintedBy(); !minted || (w.abandoned[owner] && !w.bequeathed[owner]) {
 		w.violate("P3", "token %s is not ours, and is deleted", token.Name)
 	}
 }

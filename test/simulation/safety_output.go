@@ -33,7 +33,9 @@ func (w *world) checkEvent(object client.Object, message string) {
 	w.checkNoNews(object, message)
 	w.checkOutput("an Event", message)
 	subject, claimed := strings.CutSuffix(message, " is deleted in Coder.")
-	isGone := func(key *keyFacts) bool { return !key.alive && strings.HasSuffix(subject, " "+key.Name) }
+	isGone := func(key *keyFacts) bool {
+		return strings.HasSuffix(subject, " "+key.Name) && (!key.alive || (key.twinDeleted && w.isRecorded(key)))
+	}
 	if claimed && !slices.ContainsFunc(w.keys, isGone) {
 		w.violate("P6", "an Event is not true: %s", message)
 	}

@@ -24,9 +24,11 @@ func (w *world) checkSecretStaysApart(secret *corev1.Secret) {
 // checkNoNews judges the status or an Event of an object. Whoever has a connection of their own is an Owner of Coder,
 // so such a control plane may name any key.
 func (w *world) checkNoNews(subject client.Object, text string) {
+	// A paused leader may yet tell a control plane of a token from the time when it had its own connection.
+	ofOthers := strings.ReplaceAll(text, "ck8s-"+ownerOf(subject), "")
 	if controlPlane, ok := subject.(*plane); ok && controlPlane.Spec.SharedFrom == nil {
 		return
-	} else if ok && (strings.Contains(text, "ck8s-") || strings.Contains(text, strangersKey)) {
+	} else if ok && (strings.Contains(ofOthers, "ck8s-") || strings.Contains(text, strangersKey)) {
 		w.violate("P7", "the shared control plane %s names a key or token: %s", nameOf(subject), text)
 	}
 	if subject.GetNamespace() == operatorNamespace {

@@ -85,7 +85,8 @@ func (w *world) checkMarker(o *objectFacts, before, after *key) {
 	if !slices.Contains(after.Finalizers, v1alpha1.KeyFinalizer) || after.DeletionTimestamp != nil {
 		w.violate("P2", "%s is requested for an object that has no finalizer or is in deletion", name)
 	}
-	if after.Status.KillSwitchGeneration != 0 || before.Status.AnswerMismatchGeneration == after.Generation {
+	mismatched := before.Status.AnswerMismatchGeneration == after.Generation && !o.absurd
+	if after.Status.KillSwitchGeneration != 0 || mismatched {
 		w.violate("P4", "%s is requested under a stall", name)
 	}
 	w.checkCreateIsAllowed(o, after)
@@ -100,7 +101,9 @@ func (w *world) checkReplacement(o *objectFacts, before, after *key) {
 		return
 	}
 	replaced := w.keysByID[current.ID]
-	if !replaced.coder.isNamedBy(&after.Status) {
+	// With no key left to compare, nothing tells a copy of Coder from a new address.
+	looksTheSame := current.Revoked && replaced.coder.DeploymentID() == after.Status.DeploymentID
+	if !replaced.coder.isNamedBy(&after.Status) && !looksTheSame {
 		if o.specChangedAt < w.movedAt && o.amnesiaAt == 0 {
 			w.violate("P4", "%s is requested from another Coder, which nobody has accepted", name)
 		}

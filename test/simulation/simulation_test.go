@@ -39,7 +39,7 @@ func TestEveryFaultAtEveryCall(t *testing.T) {
 }
 
 func TestRandomHistoriesReachEveryFaultAndReasonAndKeepEveryPromise(t *testing.T) {
-	report := search(t, Random(1, 2000))
+	report := search(t, Random(1, 4000))
 	// It takes a crowd to use up a rate limit, and no random history has one.
 	report.Search(slices.Values(variants(corners["objects wait behind the rate limit"])))
 	for name := range Catalogue() {

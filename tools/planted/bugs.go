@@ -66,7 +66,7 @@ var retiring = []bug{
 		"; if step.Action == lifecycle.Delete { p.fresh.object, p.fresh.secret = true, true }"),
 	{"new reads after a slow step", prepare, "f.object, f.secret = false, false", ""},
 	{"a grace period from the roll", "lifecycle/roll.go", "stampUp(report.RolledAt)", "stampUp(order.IssuedAt)"},
-	never("the wait for a roll that is not sent", "lifecycle/retire.go", "!f.hasReached(f.rollPatienceEnd())"),
+	{"the wait for a roll that is not sent", "lifecycle/retire.go", "f.rollPatienceEnd()", "time.Time{}"},
 	{"a grace period from a resume", "lifecycle/retire.go", "ResumedAt = stampUp(f.Now)", "ResumedAt = nil"},
 	never("the key that is newer than a restore", "lifecycle/retire.go", "f.isAheadOfStatus(key)"),
 	{"the diagnosis of a restore", "lifecycle/killswitch.go", "key.Serial > f.status.CurrentKey.Serial && (",
@@ -104,6 +104,8 @@ var listing = []bug{
 var moving = []bug{
 	never("the deployment check", "lifecycle/deployment.go", "hasMoved && !isAccepted"),
 	never("the check for a copy of Coder", "lifecycle/deployment.go", "f.mayBeCopy(was.URL, f.isHere)"),
+	{"the deadline of a key in a former Coder", "lifecycle/deployment.go", "f.patienceEnd(key)",
+		"f.spec().Rotation.GraceEnd(key)"},
 }
 
 var owning = []bug{
@@ -113,6 +115,8 @@ var owning = []bug{
 		`; next.ResourceVersion = ""`),
 	always("consent to retire a handed-over key", "lifecycle/inherit.go", "f.Secret.RetireOldKey"),
 	always("the wait for an inherited key in use", "lifecycle/inherit.go", "key.IsUnused()"),
+	{"an inherited key outlasts a lagging list", "lifecycle/inherit.go",
+		"UseGone && f.hasReached(graceEnd)", "UseGone"},
 	after("the version check on the token Secret", "controller/controlplane/steps.go",
 		"sent := &corev1.Secret{Data: secret.Data}", "; next := secret"+takeSecretVersion),
 	never("the token sweep's bound", "token/credential.go", "serial >= belowSerial"),
@@ -128,6 +132,8 @@ var sharing = []bug{
 		if source != nil && len(source.Status.UntrackedKeys) > 0 {
 			offer.Version = source.Status.UntrackedKeys[0].Name
 		}`),
+	never("the live read before a token is given up", "controller/controlplane/needs.go",
+		"seen[key.UID] != key.ResourceVersion"),
 	{"turns for each namespace", "connection/turns.go", "party{lane, target.Loop, target.Name.Namespace}",
 		"party{Paced, loop.GatewayKeys, \"\"}"},
 }
