@@ -3,6 +3,7 @@
 package realcoder_test
 
 import (
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -31,7 +32,10 @@ func TestTheManualOnAnUnlicensedCoder(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer deployment.Stop()
-	for name, test := range map[string]func(owner){"off switch": testOffSwitch, "allow list": testAllowList} {
+	tests := map[string]func(owner){
+		"off switch": testOffSwitch, "allow list": testAllowList, "uninstall": testUninstall,
+	}
+	for name, test := range tests {
 		t.Run(name, func(t *testing.T) { test(owner{harness.New(t, harness.Options{RealClock: true}), t, deployment}) })
 	}
 }
@@ -78,6 +82,20 @@ func testAllowList(o owner) {
 	minted, err := o.clientWith(o.mintedAfter(supplied)).OwnToken(o.t.Context())
 	o.Must(err)
 	fixture.Same(o.t, minted.AllowList, []coder.Allowed{"ai_gateway_key:*", "api_key:*", "user:*"})
+}
+
+func testUninstall(o owner) {
+	const user = "uninstalled"
+	page, err := os.ReadFile("../../docs/install.md")
+	o.Must(err)
+	command := regexp.MustCompile(`coder users delete ` + manualUser).Find(page)
+	supplied := o.clientWith(o.makeUser(user))
+	_, err = supplied.Me(o.t.Context())
+	o.Must(err)
+
+	o.run(strings.Replace(string(command), manualUser, user, 1))
+	_, err = supplied.Me(o.t.Context())
+	fixture.Same(o.t, coder.Classify(err).Kind, coder.Unauthorized)
 }
 
 // makeUser follows the manual up to `coder-keys connect`, and returns the token that this command would get.
