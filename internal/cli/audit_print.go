@@ -161,6 +161,8 @@ func (s *session) printRecords(records []cleanupRecord) {
 		var atLeast string
 		if r.KeepUntil.After(s.now()) {
 			atLeast = ", and until " + condition.Time(r.KeepUntil) + " in case a key shows up late"
+		} else if r.Deadline.After(s.now()) {
+			atLeast = "; one in use is left alone until " + condition.Time(r.Deadline)
 		}
 		s.paragraph(caution, "", "Cleanup record %s", r.ConfigMap)
 		s.paragraph(plain, "  ", "It is for %s at %s. It stays until that Coder lists none of its keys%s. Keys: %s.",

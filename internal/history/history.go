@@ -45,11 +45,13 @@ func Reopen(s *v1alpha1.CoderAIGatewayKeyStatus, key string) {
 // Has reports whether the named key has an entry.
 func Has(s *v1alpha1.CoderAIGatewayKeyStatus, key string) bool { return index(s, key) >= 0 }
 
-// NoteEnd says how and when a key has ended.
-func NoteEnd(s *v1alpha1.CoderAIGatewayKeyStatus, key string, end v1alpha1.KeyEnd, at *metav1.Time) {
-	if e := Open(s, key); !isLeft(e) {
+// NoteEnd says how and when a key has ended, and returns the end that its entry then has.
+func NoteEnd(s *v1alpha1.CoderAIGatewayKeyStatus, key string, end v1alpha1.KeyEnd, at *metav1.Time) v1alpha1.KeyEnd {
+	e := Open(s, key)
+	if !isLeft(e) {
 		e.End, e.EndedAt = end, at
 	}
+	return e.End
 }
 
 // isLeft is true for a key in a Coder that the object has left. What a copy of that Coder says is no news of it.

@@ -79,12 +79,12 @@ func (f Facts) isRetained(key identity) bool {
 
 // record asks for a deployment's cleanup record, unless that has just been written.
 func (f Facts) record(url, deploymentID string, belowSerial *int64) result {
-	if f.isRecorded(url, deploymentID) {
-		return result{}
-	}
 	r := &record.Record{
 		Object: f.Object.Namespace + "/" + f.Object.Name, Owner: f.owner(),
 		URL: url, DeploymentID: deploymentID, BelowSerial: belowSerial,
+	}
+	if slices.ContainsFunc(f.Records, r.HasJobOf) {
+		return result{}
 	}
 	keys := LiveKeys(f.status)
 	if current := f.status.CurrentKey; f.currentIsGone() && f.isRetained(current.Identity()) {
@@ -99,6 +99,11 @@ func (f Facts) record(url, deploymentID string, belowSerial *int64) result {
 			r.KeyNames = append(r.KeyNames, key.Name)
 		}
 	}
+	for _, key := range f.status.RetiringKeys { // Invariant (P1): a replaced key takes its deadline along.
+		if slices.Contains(r.KeyNames, key.Name) && !f.isCondemned(key.Identity()) {
+			r.Deadline = timing.Latest(r.Deadline, f.spec().Rotation.Deadline(key).UTC())
+		}
+	}
 	// A list that lags must not make the record look finished.
 	if slices.ContainsFunc(keys, func(key identity) bool { return !f.Coder.Sightings[key.Serial].EverListed }) &&
 		!f.hasReached(f.settleEnd()) {
@@ -108,12 +113,6 @@ func (f Facts) record(url, deploymentID string, belowSerial *int64) result {
 		r.KeepUntil = timing.Latest(r.KeepUntil, f.status.LastUncertainCreateTime.Add(LateCreateWindow).UTC())
 	}
 	return result{step: Step{Action: Record, Record: r}}
-}
-
-func (f Facts) isRecorded(url, deploymentID string) bool {
-	return slices.ContainsFunc(f.Records, func(r *record.Record) bool {
-		return r.URL == url && r.DeploymentID == deploymentID
-	})
 }
 
 func (f Facts) createMayStillLand() bool {

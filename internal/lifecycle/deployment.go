@@ -103,24 +103,28 @@ func rememberFormerDeployments(f Facts) (r result) {
 }
 
 // leaveFormerDeployments hands each former deployment to a cleanup record, once none of its keys is current, in the
-// Secret, or short of its deadline. Invariant (P1): we cannot see their use there, and so take them to be in use.
+// Secret, or inside its grace period. Revoked keys do not wait for that.
 func leaveFormerDeployments(f Facts) (r result) {
 	for _, former := range f.status.FormerDeployments {
-		isThere := func(key retiring) bool { return isIn(f.status, former, key.Identity()) }
-		switch {
-		case f.stillNeeds(former):
-		case !f.isRecorded(former.URL, former.DeploymentID):
-			r = r.then(f.record(former.URL, former.DeploymentID, &former.BelowSerial))
+		below, stays := former.BelowSerial, f.stillNeeds(former)
+		if stays {
+			below = min(below, f.status.RevokedBelowSerial)
+		}
+		isDue := func(key retiring) bool { return isIn(f.status, former, key.Identity()) && key.Serial < below }
+		switch asked := f.record(former.URL, former.DeploymentID, &below); {
+		case stays && !slices.ContainsFunc(f.status.RetiringKeys, isDue):
+		case asked.step.Action == Record:
+			r = r.then(asked)
 		default:
 			s := r.edit(f)
 			for _, key := range s.RetiringKeys {
-				if isThere(key) {
+				if isDue(key) {
 					history.Open(s, key.Name).End = v1alpha1.EndLeftToRecord
 				}
 			}
-			i := slices.Index(s.FormerDeployments, former)
-			s.FormerDeployments = slices.Delete(s.FormerDeployments, i, i+1)
-			s.RetiringKeys = slices.DeleteFunc(s.RetiringKeys, isThere)
+			isLeft := func(other formerDeployment) bool { return other == former && !stays }
+			s.FormerDeployments = slices.DeleteFunc(s.FormerDeployments, isLeft)
+			s.RetiringKeys = slices.DeleteFunc(s.RetiringKeys, isDue)
 			r.announce(f.says().CleanupRecorded(former.DeploymentID))
 		}
 	}
@@ -128,11 +132,11 @@ func leaveFormerDeployments(f Facts) (r result) {
 }
 
 func (f Facts) stillNeeds(former formerDeployment) bool {
-	s, held := f.status, f.Secret.Key
+	s, held, isOnHold := f.status, f.Secret.Key, f.spec().Suspend || !f.hasReached(f.rollPatienceEnd())
 	return (s.CurrentKey != nil && isIn(s, former, s.CurrentKey.Identity())) ||
 		(held != nil && isIn(s, former, held.Identity())) ||
 		slices.ContainsFunc(s.RetiringKeys, func(key retiring) bool {
 			return isIn(s, former, key.Identity()) && !f.isRevoked(key.Serial) &&
-				(f.spec().Suspend || !f.hasReached(f.patienceEnd(key)))
+				(isOnHold || !f.hasReached(f.spec().Rotation.GraceEnd(key)))
 		})
 }

@@ -138,7 +138,7 @@ func dropGoneKeys(f Facts) (r result) {
 		if f.isCondemned(key) {
 			end = v1alpha1.EndRevoked
 		}
-		history.NoteEnd(s, key.Name, end, stamp(f.Now))
+		end = history.NoteEnd(s, key.Name, end, stamp(f.Now))
 		s.RetiringKeys = slices.DeleteFunc(s.RetiringKeys, func(other retiring) bool { return other.Name == key.Name })
 		isCurrent := s.CurrentKey != nil && s.CurrentKey.Name == key.Name
 		if isCurrent {

@@ -28,30 +28,25 @@ func retire(f Facts) (r result) {
 }
 
 func (f Facts) retireKey(key retiring, graceEnd, deadline time.Time) result {
-	pastGrace := result{verdict: f.says().PastGrace(key.Name, deadline)}
+	pastGrace, rollEnd := result{verdict: f.says().PastGrace(key.Name, deadline)}, f.rollPatienceEnd()
 	switch listed, isListed := keylist.Find(f.listed(), key.ID); {
 	case !f.hasReached(graceEnd):
 		return waiting(graceEnd, f.says().InGrace(key.Name, graceEnd))
-	case !f.isHere(key.Identity()) && f.hasReached(f.patienceEnd(key)):
+	case !f.isHere(key.Identity()) && f.hasReached(rollEnd):
 		return result{} // leaveFormerDeployments has it.
 	case !f.isHere(key.Identity()):
-		return waiting(f.patienceEnd(key), f.says().OutOfSight(key.Name, deadline))
+		return result{wake: rollEnd}
 	case !f.coderWorks() || !isListed:
 		return pastGrace.then(result{verdict: f.coderProblem()})
 	case listed.IsUnused():
 		return pastGrace.then(f.deleteKey(listed, graceEnd))
 	case f.isLastResort(key):
 		return result{verdict: f.says().WithoutDeadline(key.Name)}
-	case !f.hasReached(f.patienceEnd(key)):
-		return pastGrace.then(result{wake: f.patienceEnd(key)})
+	case !f.hasReached(deadline) || !f.hasReached(rollEnd):
+		return pastGrace.then(result{wake: timing.Latest(deadline, rollEnd)})
 	default:
 		return pastGrace.then(f.deleteKey(listed, deadline))
 	}
-}
-
-// patienceEnd is when a key goes although it may be in use.
-func (f Facts) patienceEnd(key retiring) time.Time {
-	return timing.Latest(f.spec().Rotation.Deadline(key), f.rollPatienceEnd())
 }
 
 // isLastResort is true if a key may be the only one that works, as after a restore of the cluster.

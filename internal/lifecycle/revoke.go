@@ -13,8 +13,8 @@ func revoke(f Facts) (r result) {
 		}
 	}
 	for _, key := range LiveKeys(f.status) {
-		if f.isRevoked(key.Serial) && f.isHere(key) {
-			valid = append(valid, key.Name) // Perhaps it has to wait for a list that shows it.
+		if f.isRevoked(key.Serial) {
+			valid = append(valid, key.Name) // Perhaps it waits for a list that shows it, or is in a former deployment.
 		}
 	}
 	if len(valid) == 0 {

@@ -55,6 +55,9 @@ func (About) KeyEnded(key string, end v1alpha1.KeyEnd) Event {
 		event.Message = "Gateways that are still on the replaced key exit now, at its deadline. " + event.Message
 	case v1alpha1.EndDeletedInCoder:
 		event.Message = "Coder no longer lists replaced key " + key + "."
+	case v1alpha1.EndLeftToRecord:
+		event.Message = "This Coder no longer has key " + key + ". In the one that the object left, that is a " +
+			"cleanup record's job."
 	default:
 	}
 	return event

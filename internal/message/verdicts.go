@@ -206,12 +206,6 @@ func (About) PastGrace(key string, deadline time.Time) condition.Verdict {
 		"not, and at %s at the latest. Restart any gateway that still has it.", key, at(deadline))
 }
 
-// OutOfSight is for a replaced key in a Coder that the object has left.
-func (About) OutOfSight(key string, deadline time.Time) condition.Verdict {
-	return say(v1alpha1.ReasonWaitingForConsumers, "Replaced key %s is in the Coder that this object has left, and "+
-		"may still be in use. At %s it goes to a cleanup record. Move every gateway before then.", key, at(deadline))
-}
-
 // WithoutDeadline is for a key that goes only when it is unused.
 func (About) WithoutDeadline(key string) condition.Verdict {
 	return say(v1alpha1.ReasonWaitingForConsumers,

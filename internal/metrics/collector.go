@@ -18,6 +18,7 @@ import (
 	"coder-key-operator/internal/lifecycle"
 	"coder-key-operator/internal/record"
 	"coder-key-operator/internal/route"
+	"coder-key-operator/internal/timing"
 	"coder-key-operator/internal/token"
 )
 
@@ -133,9 +134,7 @@ func collectObject(out chan<- prometheus.Metric, kind string, object metav1.Obje
 func (c collector) collectRecord(ctx context.Context, out chan<- prometheus.Metric, configMap *corev1.ConfigMap) {
 	job, err := record.Parse(configMap)
 	due := configMap.CreationTimestamp
-	if job.KeepUntil.After(due.Time) {
-		due.Time = job.KeepUntil
-	}
+	due.Time = timing.Latest(due.Time, timing.Latest(job.KeepUntil, job.Deadline))
 	s := subject{out, []string{configMap.Name}}
 	s.time(recordDue, &due)
 	s.flag(recordServed, err == nil && c.isServed(ctx, job))

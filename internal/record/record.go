@@ -13,6 +13,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/keyname"
@@ -25,7 +27,7 @@ const (
 
 // Record is a job for any control plane that reaches the same Coder.
 type Record struct {
-	// Object is the namespace/name of the CoderAIGatewayKey, for people to read.
+	// Object is the namespace/name of the CoderAIGatewayKey.
 	Object string        `json:"object"`
 	Owner  keyname.Owner `json:"owner"`
 	// URL is empty only if it was lost with the object's status.
@@ -42,6 +44,9 @@ type Record struct {
 	RetainedKeyNames []string `json:"retainedKeyNames,omitempty"`
 	// KeepUntil is the latest time at which an uncertain create can land.
 	KeepUntil time.Time `json:"keepUntil,omitzero"`
+	// Deadline is set if the keys were replaced by a move to another Coder. Until then, one in use is left alone,
+	// unless its object has condemned it since.
+	Deadline time.Time `json:"deadline,omitzero"`
 }
 
 type stored struct {
@@ -55,11 +60,19 @@ func (r Record) Covers(name string) bool {
 	return ours && (r.BelowSerial == nil || serial < *r.BelowSerial) && !slices.Contains(r.RetainedKeyNames, name)
 }
 
-// Namespace is that of the object.
-func (r Record) Namespace() string {
-	namespace, _, _ := strings.Cut(r.Object, "/")
-	return namespace
+// HasJobOf reports whether two records of one object cover the same serials in the same Coder.
+func (r Record) HasJobOf(other *Record) bool {
+	return r.URL == other.URL && r.DeploymentID == other.DeploymentID && ptr.Equal(r.BelowSerial, other.BelowSerial)
 }
+
+// ObjectName names the object, which may be gone.
+func (r Record) ObjectName() types.NamespacedName {
+	namespace, name, _ := strings.Cut(r.Object, "/")
+	return types.NamespacedName{Namespace: namespace, Name: name}
+}
+
+// Namespace is that of the object.
+func (r Record) Namespace() string { return r.ObjectName().Namespace }
 
 // IsFor reports whether the record's keys are in the given Coder. A copy of a Coder's database has the same
 // deployment ID, so the URL must match too.

@@ -129,9 +129,8 @@ func TestAnAcceptedDeploymentLeavesTheOldKeysToARecord(t *testing.T) {
 			former, present := move(s)
 			s.Coder = present
 			s.rotate(1)
-			s.jumpTo(s.graceEnd().Add(24*time.Hour - time.Minute))
-			s.await(v1alpha1.ReasonWaitingForConsumers, atOnce)
-			equal(t, "cleanup records before the deadline", len(s.Records()), 0)
+			s.jumpTo(s.graceEnd().Add(-time.Minute))
+			equal(t, "cleanup records inside the grace period", len(s.Records()), 0)
 
 			s.Until("a record is written", time.Minute+atOnce, func() bool { return len(s.Records()) == 1 })
 			record := s.Records()[0]

@@ -296,6 +296,14 @@ var regressions = map[string][]Episode{
 	"a key in use in a former Coder keeps its deadline, though another team reaches that Coder": {
 		they("connect", 0), inUse, do("connect to another Coder", time.Second), do("restart no consumers", 2*time.Hour),
 	},
+	"a key in use in a former Coder is revoked after it has gone to a record": {
+		they("connect", 0), inUse, do("connect to another Coder", time.Second), do("restart no consumers", 2*time.Hour),
+		do("revoke", time.Minute), do("expect no revoked key", 0),
+	},
+	"a revoked key in a former Coder does not wait for the others there": {
+		they("connect", 0), inUse, rotated, do("connect to another Coder", time.Second), rotated,
+		do("revoke the first key", time.Minute), do("expect no revoked key", 0),
+	},
 	"an object whose key is in a former Coder is not Ready on a hand-made Secret": {
 		do("connect to another Coder", 0), inUse, do("turn allowKeys off or on", 0), do("connect", time.Second),
 		rotated, do("replace the Secret with a hand-made one", time.Minute),

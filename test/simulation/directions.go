@@ -14,6 +14,7 @@ var directions = []*action{
 			w.createKey(name+strconv.Itoa(i), name+strconv.Itoa(i))
 		}
 	}},
+	{"revoke the first key", People, false, editSpec(func(s *keySpec) { s.Rotation.RevokeBelowSerial = 1 })},
 	{"wait until the replaced key is due", Clock, false, func(w *world, name string) {
 		if object := w.key(name); object != nil && len(object.Status.RetiringKeys) > 0 {
 			w.runUntil(object.Status.RetiringKeys[0].ReplacedAt.Add(time.Hour - time.Second))

@@ -297,7 +297,7 @@ func (w *world) isTruthful(object *key, reason v1alpha1.Reason, held *keyFacts, 
 	case v1alpha1.ReasonControlPlaneNotReady:
 		return controlPlane == nil || w.isUnshared(nameOf(object))
 	case v1alpha1.ReasonRevocationPending:
-		return reachable == nil && w.workingToken(nameOf(object)) == nil && w.happened(tokenThefts...)
+		return w.isOutOfReach(object, reachable)
 	case v1alpha1.ReasonNotAllowed:
 		return controlPlane != nil && !controlPlane.Spec.AIGateway.AllowKeys
 	case v1alpha1.ReasonSecretNotOwned:
@@ -311,6 +311,21 @@ func (w *world) isTruthful(object *key, reason v1alpha1.Reason, held *keyFacts, 
 	default:
 		return false
 	}
+}
+
+// isOutOfReach reports whether status has a revoked key for which a person has left the operator no token.
+func (w *world) isOutOfReach(object *key, reachable *deployment) bool {
+	status := &object.Status
+	isStranded := func(id string, serial int64) bool {
+		isElsewhere := w.keysByID[id] != nil && w.keysByID[id].coder != reachable && w.movedAt > 0
+		return serial < status.RevokedBelowSerial &&
+			(isElsewhere || (w.workingToken(nameOf(object)) == nil && w.happened(tokenThefts...)))
+	}
+	if current := status.CurrentKey; current != nil && !current.Revoked && isStranded(current.ID, current.Serial) {
+		return true
+	}
+	return reachable == nil && slices.ContainsFunc(status.RetiringKeys,
+		func(old v1alpha1.CoderAIGatewayKeyRetiring) bool { return isStranded(old.ID, old.Serial) })
 }
 
 // isRightlyStopped reports whether the kill switch should still be on, and names a restore as the cause if it was.

@@ -34,7 +34,8 @@ func (w *world) checkEvent(object client.Object, message string) {
 	w.checkOutput("an Event", message)
 	subject, claimed := strings.CutSuffix(message, " is deleted in Coder.")
 	isGone := func(key *keyFacts) bool {
-		return strings.HasSuffix(subject, " "+key.Name) && (!key.alive || (key.twinDeleted && w.isRecorded(key)))
+		isRecordedOrphan := key.twinDeleted && !key.reachedSecret && w.isRecorded(key) // Nobody has its value.
+		return strings.HasSuffix(subject, " "+key.Name) && (!key.alive || isRecordedOrphan)
 	}
 	if claimed && !slices.ContainsFunc(w.keys, isGone) {
 		w.violate("P6", "an Event is not true: %s", message)

@@ -101,8 +101,13 @@ func (w *world) checkReplacement(o *objectFacts, before, after *key) {
 		return
 	}
 	replaced := w.keysByID[current.ID]
-	// With no key left to compare, nothing tells a copy of Coder from a new address.
-	looksTheSame := current.Revoked && replaced.coder.DeploymentID() == after.Status.DeploymentID
+	// Unless it lacks a key that status takes to be valid, nothing tells a copy of Coder from a new address.
+	isLacking := func(old v1alpha1.CoderAIGatewayKeyRetiring) bool {
+		key := w.keysByID[old.ID]
+		return key != nil && key.alive && key.coder == replaced.coder && !key.copied
+	}
+	looksTheSame := current.Revoked && replaced.coder.DeploymentID() == after.Status.DeploymentID &&
+		!slices.ContainsFunc(after.Status.RetiringKeys, isLacking)
 	if !replaced.coder.isNamedBy(&after.Status) && !looksTheSame {
 		if o.specChangedAt < w.movedAt && o.amnesiaAt == 0 {
 			w.violate("P4", "%s is requested from another Coder, which nobody has accepted", name)

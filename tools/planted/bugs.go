@@ -104,8 +104,10 @@ var listing = []bug{
 var moving = []bug{
 	never("the deployment check", "lifecycle/deployment.go", "hasMoved && !isAccepted"),
 	never("the check for a copy of Coder", "lifecycle/deployment.go", "f.mayBeCopy(was.URL, f.isHere)"),
-	{"the deadline of a key in a former Coder", "lifecycle/deployment.go", "f.patienceEnd(key)",
-		"f.spec().Rotation.GraceEnd(key)"},
+	never("the deadline of a key in a former Coder", "controller/cleanup/reconciler.go", "p.spares(key, object)"),
+	never("a revocation after a record's deadline is set", "controller/cleanup/reconciler.go",
+		"lifecycle.IsCondemned(object, key)"),
+	{"a revoked key's own record", "lifecycle/deployment.go", "min(below, f.status.RevokedBelowSerial)", "0"},
 }
 
 var owning = []bug{
@@ -133,7 +135,7 @@ var sharing = []bug{
 			offer.Version = source.Status.UntrackedKeys[0].Name
 		}`),
 	never("the live read before a token is given up", "controller/controlplane/needs.go",
-		"seen[key.UID] != key.ResourceVersion"),
+		"s.seen[key.UID] != key.ResourceVersion"),
 	{"turns for each namespace", "connection/turns.go", "party{lane, target.Loop, target.Name.Namespace}",
 		"party{Paced, loop.GatewayKeys, \"\"}"},
 }

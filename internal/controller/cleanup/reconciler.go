@@ -18,6 +18,8 @@ import (
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/connection"
 	"coder-key-operator/internal/keylist"
+	"coder-key-operator/internal/keyname"
+	"coder-key-operator/internal/lifecycle"
 	"coder-key-operator/internal/loop"
 	"coder-key-operator/internal/record"
 	"coder-key-operator/internal/route"
@@ -31,6 +33,7 @@ type Cluster interface {
 	route.Cache
 	// CachedRecord returns nil if the record does not exist.
 	CachedRecord(ctx context.Context, name types.NamespacedName) (*corev1.ConfigMap, error)
+	CachedKey(ctx context.Context, name types.NamespacedName) (*v1alpha1.CoderAIGatewayKey, error)
 	CreateRecord(ctx context.Context, record *corev1.ConfigMap) error
 	DeleteRecord(ctx context.Context, record *corev1.ConfigMap) error
 	Event(object client.Object, warning bool, reason, message string)
@@ -122,7 +125,10 @@ func (p pass) serve(ctx context.Context) (served bool, err error) {
 		conn.FollowRecord(p.target.Name, interest)
 		part := view.List.Select(interest)
 		conn.AwaitList(p.target, view.List, !part.Complete)
-		keys := slices.DeleteFunc(part.Own, func(key coder.Key) bool { return !p.job.Covers(key.Name) })
+		var keys []keylist.Key
+		if part.List != nil {
+			keys = slices.DeleteFunc(part.List.Keys, func(key keylist.Key) bool { return !p.job.Covers(key.Name) })
+		}
 		switch {
 		case !part.Complete || view.List.Tick <= p.since:
 			return true, nil
@@ -138,11 +144,15 @@ func (p pass) serve(ctx context.Context) (served bool, err error) {
 }
 
 // finish deletes the listed keys, and the record once a later list shows none and no create can land any more.
-func (p pass) finish(ctx context.Context, conn *connection.Connection, view connection.View, keys []coder.Key) error {
+func (p pass) finish(ctx context.Context, conn *connection.Connection, view connection.View, keys []keylist.Key) error {
 	if p.emptied && !view.List.Begun.Before(p.job.KeepUntil) {
 		return p.deleteRecord(ctx)
 	}
-	if len(keys) == 0 {
+	object, err := p.cluster.CachedKey(ctx, p.job.ObjectName())
+	if err != nil {
+		return fmt.Errorf("reading the record's object: %w", err)
+	}
+	if keys = slices.DeleteFunc(keys, func(key keylist.Key) bool { return p.spares(key, object) }); len(keys) == 0 {
 		return nil
 	}
 	if turn := conn.TakeTurn(p.target, connection.Urgent); turn != nil {
@@ -151,6 +161,12 @@ func (p pass) finish(ctx context.Context, conn *connection.Connection, view conn
 		p.since = p.connections.Tick()
 	}
 	return nil
+}
+
+// spares reports whether a key is in use before its deadline, and nobody has ordered it deleted (P1).
+func (p pass) spares(key keylist.Key, object *v1alpha1.CoderAIGatewayKey) bool {
+	lives := object != nil && keyname.OwnerOf(object.UID) == p.job.Owner && object.DeletionTimestamp == nil
+	return lives && !lifecycle.IsCondemned(object, key) && !key.IsUnused() && p.now().Before(p.job.Deadline)
 }
 
 // follow replaces the record with one for its control plane's new address. A crash leaves both, which is harmless.
@@ -176,7 +192,7 @@ func (p pass) deleteRecord(ctx context.Context) error {
 }
 
 // deleteKeys leaves a failure to the next list, which shows the key again.
-func deleteKeys(ctx context.Context, coderClient *coder.Client, keys []coder.Key) {
+func deleteKeys(ctx context.Context, coderClient *coder.Client, keys []keylist.Key) {
 	log := logr.FromContextOrDiscard(ctx)
 	for _, key := range keys {
 		if err := coderClient.DeleteKey(ctx, key.ID); err != nil {

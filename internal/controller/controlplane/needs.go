@@ -36,62 +36,83 @@ func (p *pass) noteNeeds(ctx context.Context) error {
 // needy returns the namespaces in which a key object or a cleanup record needs the token. It stops at enough.
 // Invariant (P2): the cache can show a need, but only the API server can show that there is none.
 func (p *pass) needy(ctx context.Context, namespaces []string, enough int) (sets.Set[string], error) {
-	needy := sets.New[string]()
-	seen := map[types.UID]string{}
-	for _, hasNeed := range []func(context.Context, string, map[types.UID]string) (bool, error){
-		p.hasCachedNeed, p.hasUnseenKey,
-	} {
-		for _, namespace := range namespaces {
-			if needy.Has(namespace) {
-				continue
-			}
-			needed, err := hasNeed(ctx, namespace, seen)
-			if needed {
-				needy.Insert(namespace)
-			}
-			if err != nil || len(needy) == enough {
-				return needy, err
-			}
+	s := search{p, namespaces, min(enough, len(namespaces)), sets.New[string](), map[types.UID]string{}}
+	// The cheap looks come first. The records come last too: an object writes its record and then goes.
+	for _, look := range []func(context.Context) error{s.inCache, s.inRecords, s.behindCache, s.inRecords} {
+		if s.isOver() {
+			break
+		}
+		if err := look(ctx); err != nil {
+			return nil, err
 		}
 	}
-	if len(needy) == len(namespaces) {
-		return needy, nil
+	return s.needy, nil
+}
+
+// search is one of needy's.
+type search struct {
+	*pass
+	namespaces []string
+	enough     int
+	needy      sets.Set[string]
+	// seen has the version of each object that the cache has shown not to need the token.
+	seen map[types.UID]string
+}
+
+func (s search) isOver() bool { return len(s.needy) >= s.enough }
+
+func (s search) inCache(ctx context.Context) error {
+	return s.inEachNamespace(func(namespace string) (bool, error) {
+		keys, err := s.cluster.CachedKeys(ctx, namespace)
+		for i := range keys {
+			if needed, err := s.isNeededBy(ctx, &keys[i]); needed || err != nil {
+				return needed, err
+			}
+			s.seen[keys[i].UID] = keys[i].ResourceVersion
+		}
+		return false, err
+	})
+}
+
+// behindCache finds objects that may have keys, and are not as the cache showed them.
+func (s search) behindCache(ctx context.Context) error {
+	return s.inEachNamespace(func(namespace string) (bool, error) {
+		keys, err := s.cluster.KeysMetadata(ctx, namespace)
+		if err != nil && !apierrors.IsForbidden(err) { // A namespace that is gone has taken our Role there with it.
+			return false, fmt.Errorf("listing the key objects of namespace %s: %w", namespace, err)
+		}
+		return slices.ContainsFunc(keys, func(key metav1.PartialObjectMetadata) bool {
+			return slices.Contains(key.Finalizers, v1alpha1.KeyFinalizer) && s.seen[key.UID] != key.ResourceVersion
+		}), nil
+	})
+}
+
+func (s search) inEachNamespace(hasNeed func(namespace string) (bool, error)) error {
+	for _, namespace := range s.namespaces {
+		if s.isOver() || s.needy.Has(namespace) {
+			continue
+		}
+		if needed, err := hasNeed(namespace); err != nil {
+			return err
+		} else if needed {
+			s.needy.Insert(namespace)
+		}
 	}
-	// Live, and after the keys: an object writes its record and then goes, and the cache may show only the second.
-	configMaps, err := p.cluster.Records(ctx, p.namespace)
+	return nil
+}
+
+func (s search) inRecords(ctx context.Context) error {
+	configMaps, err := s.cluster.Records(ctx, s.namespace)
 	if err != nil {
-		return nil, fmt.Errorf("reading cleanup records: %w", err)
+		return fmt.Errorf("reading cleanup records: %w", err)
 	}
 	for i := range configMaps {
 		job, err := record.Parse(&configMaps[i])
-		if err == nil && p.mayReach(job.DeploymentID) && slices.Contains(namespaces, job.Namespace()) {
-			needy.Insert(job.Namespace())
+		if err == nil && s.mayReach(job.DeploymentID) && slices.Contains(s.namespaces, job.Namespace()) {
+			s.needy.Insert(job.Namespace())
 		}
 	}
-	return needy, nil
-}
-
-// hasCachedNeed adds to seen the version of each object that it finds not to need the token.
-func (p *pass) hasCachedNeed(ctx context.Context, namespace string, seen map[types.UID]string) (bool, error) {
-	keys, err := p.cluster.CachedKeys(ctx, namespace)
-	for i := range keys {
-		if needed, err := p.isNeededBy(ctx, &keys[i]); needed || err != nil {
-			return needed, err
-		}
-		seen[keys[i].UID] = keys[i].ResourceVersion
-	}
-	return false, err
-}
-
-// hasUnseenKey reports whether an object that may have keys is not as the cache showed it.
-func (p *pass) hasUnseenKey(ctx context.Context, namespace string, seen map[types.UID]string) (bool, error) {
-	keys, err := p.cluster.KeysMetadata(ctx, namespace)
-	if err != nil && !apierrors.IsForbidden(err) { // A namespace that is gone has taken our Role there with it.
-		return false, fmt.Errorf("listing the key objects of namespace %s: %w", namespace, err)
-	}
-	return slices.ContainsFunc(keys, func(key metav1.PartialObjectMetadata) bool {
-		return slices.Contains(key.Finalizers, v1alpha1.KeyFinalizer) && seen[key.UID] != key.ResourceVersion
-	}), nil
+	return nil
 }
 
 // isNeededBy is true if the token is the object's way to Coder, or its way leads elsewhere than to its keys.
