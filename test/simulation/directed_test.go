@@ -267,6 +267,11 @@ var regressions = map[string][]Episode{
 		do("revoke", time.Second, Strike{anywhere, "the Secret's cache stops"}),
 		do("make the Secret immutable", 20*time.Second),
 	},
+	"a write that lands late, behind a stale cache, is found before the next attempt": {
+		do("create", 7*time.Minute),
+		do("trigger", time.Second, Strike{4, "the Secret's cache stops"}, Strike{3, "Kubernetes applies late"},
+			Strike{3, "delete the key in Coder"}),
+	},
 	"a cache that is behind an object does not end its namespace's cleanup": {
 		shared, do("create", 0, Strike{anywhere, oldView}), do("stop sharing", 70*time.Minute),
 	},

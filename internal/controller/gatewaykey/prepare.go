@@ -51,8 +51,9 @@ func (p *pass) prepare(ctx context.Context, step lifecycle.Step) (readiness, err
 		return mustWait, nil
 	case (isCreate || step.Action == lifecycle.Delete) && !p.takeTurn(step):
 		return mustWait, nil
-	case isCreate && p.secret != nil:
+	case isCreate && p.secret != nil && p.object.Status.Retry == nil:
 		// The marker and the key are written on condition of the versions that we saw, which is as good as a read.
+		// After a failed attempt a read may save a key, because that attempt's write may have landed late.
 	case !p.fresh.object && !isCreate:
 		return decideAgain, p.readBoth(ctx)
 	case !p.fresh.secret:
