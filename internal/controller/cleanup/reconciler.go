@@ -125,13 +125,11 @@ func (p pass) serve(ctx context.Context) (served bool, err error) {
 		conn.FollowRecord(p.target.Name, interest)
 		part := view.List.Select(interest)
 		conn.AwaitList(p.target, view.List, !part.Complete)
-		var keys []keylist.Key
-		if part.List != nil {
-			keys = slices.DeleteFunc(part.List.Keys, func(key keylist.Key) bool { return !p.job.Covers(key.Name) })
-		}
-		switch {
-		case !part.Complete || view.List.Tick <= p.since:
+		if !part.Complete || view.List.Tick <= p.since {
 			return true, nil
+		}
+		keys := slices.DeleteFunc(part.List.Keys, func(key keylist.Key) bool { return !p.job.Covers(key.Name) })
+		switch {
 		case p.job.IsFor(reach.URL, reach.DeploymentID):
 			p.emptied = len(keys) == 0 && !part.List.MayHide("")
 			return true, p.finish(ctx, conn, view, keys)
