@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -122,9 +121,10 @@ func TestNamespacesThatHangHoldUpNoOther(t *testing.T) {
 
 func TestOnlyNormalEventsTrailABurst(t *testing.T) {
 	withSink(t, func(t *testing.T, s *sink) {
-		burst := slices.Repeat([]string{"Issued"}, 2*trickleRate)
-		for _, reason := range burst {
-			s.queue("a", false, reason)
+		burst := make([]string, 2*trickleRate)
+		for i := range burst {
+			burst[i] = fmt.Sprint("Issued", i)
+			s.queue("a", false, burst[i])
 		}
 		s.queue("a", true, "Stuck")
 		s.start(t)
