@@ -1,13 +1,13 @@
 package v1alpha1
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	kubejson "k8s.io/apimachinery/pkg/util/json"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // The schema refuses all that Go cannot decode, but an older one did not. One such object must not fail the list or
@@ -39,24 +39,24 @@ func UndecodableFields(object any) string {
 }
 
 func decode[T any](data []byte, into *T) (undecodable string, err error) {
-	if kubejson.Unmarshal(data, into) == nil {
+	if json.Unmarshal(data, into) == nil {
 		return "", nil
 	}
 	*into = *new(T)
-	var sections map[string]json.RawMessage
+	var sections map[string]jsontext.Value
 	if err := json.Unmarshal(data, &sections); err != nil {
 		return "", err
 	}
 	var faults []string
 	for _, section := range slices.Sorted(maps.Keys(sections)) {
-		var fields map[string]json.RawMessage
+		var fields map[string]jsontext.Value
 		if json.Unmarshal(sections[section], &fields) != nil {
 			if err := decodeOnly(section, sections[section], into); err != nil {
 				return "", err
 			}
 		}
 		for _, name := range slices.Sorted(maps.Keys(fields)) {
-			field := map[string]json.RawMessage{name: fields[name]}
+			field := map[string]jsontext.Value{name: fields[name]}
 			// The trial keeps half of a field out of the object.
 			if err := decodeOnly(section, field, new(T)); err != nil {
 				faults = append(faults, fmt.Sprintf("%s.%s (%.200s)", section, name, err))
@@ -73,5 +73,5 @@ func decodeOnly(section string, value, into any) error {
 	if err != nil {
 		return err
 	}
-	return kubejson.Unmarshal(data, into)
+	return json.Unmarshal(data, into)
 }

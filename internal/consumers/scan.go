@@ -17,8 +17,14 @@ import (
 type Lister interface {
 	// EachPod calls visit with each pod, which it must not keep.
 	EachPod(ctx context.Context, namespace string, visit func(*corev1.Pod)) error
-	// Workloads returns those that can read a key from any Secret. A kind that is not installed has none.
-	Workloads(ctx context.Context, namespace string, kind Kind) ([]Workload, error)
+	// Workloads returns a listing for each kind, in their order.
+	Workloads(ctx context.Context, namespace string, kinds ...Kind) []Listing
+}
+
+// Listing has the workloads of one kind that can read a key from any Secret. A kind that is not installed has none.
+type Listing struct {
+	Workloads []Workload
+	Err       error
 }
 
 // Readers are what reads the key of one Secret.
@@ -92,10 +98,9 @@ func (s *Survey) AddWorkloads(ctx context.Context, lister Lister, expectArgo boo
 		Ref
 	}
 	templates := map[place]Workload{}
-	for _, kind := range kinds {
-		workloads, err := lister.Workloads(ctx, s.namespace, kind)
-		s.note(kind, err)
-		for _, w := range workloads {
+	for i, listing := range lister.Workloads(ctx, s.namespace, kinds...) {
+		s.note(kinds[i], listing.Err)
+		for _, w := range listing.Workloads {
 			if w.TemplateFrom != (Ref{}) {
 				lender := templates[place{w.Namespace, w.TemplateFrom}]
 				w.Secrets, w.Annotations = lender.Secrets, lender.Annotations

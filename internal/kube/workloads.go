@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -64,8 +65,18 @@ func (c *Client) EachPod(ctx context.Context, namespace string, visit func(*core
 	return each(ctx, c, namespace, &corev1.PodList{}, visit)
 }
 
-// Workloads lists the workloads of one kind that may read a key from any Secret.
-func (c *Client) Workloads(ctx context.Context, namespace string, kind consumers.Kind) ([]consumers.Workload, error) {
+// Workloads lists all the kinds at once, because a rotation's status waits for them.
+func (c *Client) Workloads(ctx context.Context, namespace string, kinds ...consumers.Kind) []consumers.Listing {
+	listings := make([]consumers.Listing, len(kinds))
+	var lists sync.WaitGroup
+	for i, kind := range kinds {
+		lists.Go(func() { listings[i] = c.workloadsOf(ctx, namespace, kind) })
+	}
+	lists.Wait()
+	return listings
+}
+
+func (c *Client) workloadsOf(ctx context.Context, namespace string, kind consumers.Kind) consumers.Listing {
 	var workloads []consumers.Workload
 	keep := func(w consumers.Workload) {
 		if len(w.Secrets) > 0 || w.TemplateFrom != (consumers.Ref{}) {
@@ -89,7 +100,7 @@ func (c *Client) Workloads(ctx context.Context, namespace string, kind consumers
 	case consumers.Rollout:
 		err = c.eachRollout(ctx, namespace, func(r *consumers.ArgoRollout) { keep(consumers.OfRollout(r)) })
 	}
-	return workloads, err
+	return consumers.Listing{Workloads: workloads, Err: err}
 }
 
 func (c *Client) eachRollout(ctx context.Context, namespace string, visit func(*consumers.ArgoRollout)) error {

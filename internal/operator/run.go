@@ -18,6 +18,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -121,7 +122,11 @@ func connect(ctx context.Context, config *rest.Config, options Options) (client.
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return nil, nil, err
 	}
-	live, err := client.NewWithWatch(config, client.Options{Scheme: scheme, FieldOwner: v1alpha1.Manager})
+	live, err := client.NewWithWatch(config, client.Options{
+		Scheme: scheme, FieldOwner: v1alpha1.Manager,
+		// The check only warns, and costs the API server a second decoding of each write.
+		FieldValidation: metav1.FieldValidationIgnore,
+	})
 	if err != nil {
 		return nil, nil, fmt.Errorf("setting up: %w", err)
 	}

@@ -84,12 +84,14 @@ func (a access) complete(r *record.Record) {
 }
 
 // affectedByAccess names the objects whose access a change may alter.
-func (r *reconciler) affectedByAccess(ctx context.Context, before, after client.Object) []v1alpha1.CoderAIGatewayKey {
-	var affected []v1alpha1.CoderAIGatewayKey
+func (r *reconciler) affectedByAccess(ctx context.Context, before, after client.Object) []types.NamespacedName {
+	var affected []types.NamespacedName
 	// Not only a control plane's own objects: any in its namespace may want the name of one of its Secrets.
 	for _, namespace := range r.routes().Rerouted(before, after) {
 		objects, _ := r.cluster.CachedKeys(ctx, namespace)
-		affected = append(affected, objects...)
+		for i := range objects {
+			affected = append(affected, client.ObjectKeyFromObject(&objects[i]))
+		}
 	}
 	return affected
 }

@@ -34,6 +34,10 @@ var (
 //  4. Write the Secret as step 1 saw it.     A Secret with a newer key than status.
 //  5. Make that key the current one.         That is the next decision, as it would be after a crash.
 func (p *pass) issue(ctx context.Context, plan lifecycle.Plan) error {
+	if !p.isExpected {
+		p.isExpected = true
+		p.rollouts.Expect()
+	}
 	deadline := p.facts.Now.Add(lifecycle.IssueTimeout)
 	if err := p.store(ctx, *plan.Step.Marked, plan.Events); err != nil {
 		return err

@@ -1,12 +1,10 @@
 package gatewaykey
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"coder-key-operator/api/v1alpha1"
 	"coder-key-operator/internal/condition"
@@ -17,11 +15,6 @@ import (
 
 // memory is what this process has seen of one object and status does not hold. Losing it costs time, never safety.
 type memory struct {
-	// latest is the object as the API server last showed it to us, until the cache catches up. Acting on the older
-	// copy would be safe, but would cost writes that conflict.
-	latest *v1alpha1.CoderAIGatewayKey
-	// written is the same for the Secret that we last wrote, and spares a live read.
-	written *corev1.Secret
 	attempt *lifecycle.Attempt
 	known   []knownKey
 	deletes deletes
@@ -34,38 +27,11 @@ type memory struct {
 	brake         brake
 }
 
-// newest returns the object and the Secret from the cache, or our own later copies of them.
-func (m *memory) newest(
-	object *v1alpha1.CoderAIGatewayKey, secret *corev1.Secret,
-) (*v1alpha1.CoderAIGatewayKey, *corev1.Secret) {
-	if m.latest != nil && !isNewer(m.latest.ResourceVersion, object.ResourceVersion) {
-		m.latest = nil
-	}
-	if !isNewer(versionOf(m.written), versionOf(secret)) {
-		m.written = nil
-	}
-	return cmp.Or(m.latest, object), cmp.Or(m.written, secret)
-}
-
 // knowsNewerSecret reports whether a live read has outdated a Secret from the cache. Deciding from each in turn
 // would never end.
 func (m *memory) knowsNewerSecret(cached *corev1.Secret) bool {
 	version := versionOf(cached)
 	return m.secretVersion != nil && *m.secretVersion != version && !isNewer(version, *m.secretVersion)
-}
-
-// versionOf is "" for a Secret that does not exist.
-func versionOf(secret *corev1.Secret) string {
-	if secret == nil {
-		return ""
-	}
-	return secret.ResourceVersion
-}
-
-// isNewer is false if either version is empty.
-func isNewer(version, than string) bool {
-	order, err := resourceversion.CompareResourceVersion(version, than)
-	return err == nil && order > 0
 }
 
 // knownKey is a key that status names.

@@ -45,6 +45,8 @@ type pass struct {
 	secret *corev1.Secret
 	fresh  freshness
 	turn   turn
+	// isExpected is true once the rollouts know that an order may come of this pass.
+	isExpected bool
 
 	// What has come of this pass's steps.
 	write        writeTrouble
@@ -86,6 +88,13 @@ func (p *pass) run(stopping context.Context) (time.Time, error) {
 		}
 	}
 	return p.now().Add(time.Second), nil
+}
+
+// end gives back what the pass holds.
+func (p *pass) end() {
+	if p.endTurn(); p.isExpected {
+		p.rollouts.Settle()
+	}
 }
 
 // advance makes one decision, and does the one thing that comes next.

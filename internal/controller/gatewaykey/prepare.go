@@ -168,7 +168,8 @@ func (p *pass) readSecret(ctx context.Context) error {
 
 // sawObject and sawSecret take in a live read, or the answer to a conditional write, which is as good.
 func (p *pass) sawObject(object *v1alpha1.CoderAIGatewayKey) {
-	p.object, p.memory.latest, p.fresh.object = object, object, true
+	p.object, p.fresh.object = object, true
+	p.objects.put(p.name, object)
 }
 
 func (p *pass) sawSecret(secret *corev1.Secret) {

@@ -47,6 +47,8 @@ type reconciler struct {
 	// recordNamespace is the operator's own.
 	recordNamespace string
 	memories        loop.Memories[memory]
+	objects         objectsAhead
+	secrets         secretsAhead
 	unfinished      unfinished
 }
 
@@ -73,12 +75,15 @@ func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (
 			r.unfinished.end(name)
 		}
 	}()
-	object, err := r.cluster.CachedKey(ctx, name)
+	object, err := r.objects.newest(name, func() (*v1alpha1.CoderAIGatewayKey, error) {
+		return r.cluster.CachedKey(ctx, name)
+	})
 	if err != nil {
 		return time.Time{}, err
 	}
 	if object == nil || isLetGo(object) {
 		r.memories.Forget(name)
+		r.secrets.forget(name)
 		r.connections.Unfollow(name)
 		r.rollouts.Drop(name)
 		return time.Time{}, nil
@@ -87,11 +92,13 @@ func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (
 		r.wake(loop.Target{Loop: loop.Backstop, Name: name})
 	}
 	p := &pass{reconciler: r, name: name, object: object, memory: r.memories.Of(object)}
-	defer p.endTurn()
-	if p.secret, err = r.cluster.CachedSecret(ctx, p.secretName()); err != nil {
+	defer p.end()
+	p.secret, err = r.secrets.newest(name, func() (*corev1.Secret, error) {
+		return r.cluster.CachedSecret(ctx, p.secretName())
+	})
+	if err != nil {
 		return time.Time{}, fmt.Errorf("reading Secret %s: %w", object.Spec.SecretName, err)
 	}
-	p.object, p.secret = p.memory.newest(p.object, p.secret)
 	if p.access, err = r.accessOf(ctx, p.object); err != nil {
 		return time.Time{}, err
 	}
@@ -108,19 +115,24 @@ func (r *reconciler) isRevoking(ctx context.Context, name types.NamespacedName) 
 	return object != nil && lifecycle.IsRevoking(object)
 }
 
-func (r *reconciler) affected(ctx context.Context, before, after client.Object) []types.NamespacedName {
-	// The cache fails only before it has synced, and then every object is about to be reconciled anyway.
-	var objects []v1alpha1.CoderAIGatewayKey
+// affected leaves out an object that has seen the change already, as it has each of its own writes.
+func (r *reconciler) affected(ctx context.Context, before, after client.Object) (names []types.NamespacedName) {
 	switch subject := loop.Subject(before, after).(type) {
 	case *v1alpha1.CoderAIGatewayKey:
-		return []types.NamespacedName{client.ObjectKeyFromObject(subject)}
+		watched, _ := after.(*v1alpha1.CoderAIGatewayKey)
+		if name := client.ObjectKeyFromObject(subject); r.objects.hear(name, watched) || loop.Reconfigured(before, after) {
+			return []types.NamespacedName{name}
+		}
+		return nil
 	case *corev1.Secret:
-		objects, _ = r.cluster.CachedKeysForSecret(ctx, client.ObjectKeyFromObject(subject))
+		watched, _ := after.(*corev1.Secret)
+		// The cache fails only before it has synced, and then every object is about to be reconciled anyway.
+		objects, _ := r.cluster.CachedKeysForSecret(ctx, client.ObjectKeyFromObject(subject))
+		for i := range objects {
+			if name := client.ObjectKeyFromObject(&objects[i]); r.secrets.hear(name, watched) {
+				names = append(names, name)
+			}
+		}
 	}
-	objects = append(objects, r.affectedByAccess(ctx, before, after)...)
-	names := make([]types.NamespacedName, len(objects))
-	for i := range objects {
-		names[i] = client.ObjectKeyFromObject(&objects[i])
-	}
-	return names
+	return append(names, r.affectedByAccess(ctx, before, after)...)
 }

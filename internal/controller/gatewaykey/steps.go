@@ -100,7 +100,7 @@ func (p *pass) writeSecret(ctx context.Context, next *corev1.Secret) error {
 		return controller.Scrub(err, v1alpha1.KeyData, sent, p.secret)
 	}
 	p.sawSecret(next)
-	p.memory.written = next
+	p.secrets.put(p.name, next)
 	return nil
 }
 

@@ -36,6 +36,7 @@ type Board struct {
 	// These pace the looks across namespaces, as pace.go explains.
 	wideRation, narrowRation   *rate.Limiter
 	wideRestUntil, narrowUntil time.Time
+	burst                      burst
 }
 
 // space is the work in one namespace.

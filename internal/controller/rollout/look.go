@@ -42,7 +42,7 @@ func (b *Board) look(ctx context.Context, name types.NamespacedName) (time.Time,
 	defer b.mu.Unlock()
 	b.deliver(v, survey)
 	s, now := b.spaces[name.Namespace], b.now()
-	s.restUntil = v.restUntil(now, minRest)
+	s.restUntil = b.restUntil(v, minRest)
 	return s.nextLook(now), nil
 }
 

@@ -22,6 +22,8 @@ const (
 	minRest     = 50 * time.Millisecond
 	minWideRest = 250 * time.Millisecond
 	maxRest     = 500 * time.Millisecond
+	// minBurst is how many keys it takes to cut the rests short, so that a trickle still shares its looks.
+	minBurst = 10
 
 	// So many namespaces a second get a look of their own: few while the rest can share a wide one, and else enough
 	// to see 1,000 of them every timing.Recheck.
@@ -34,7 +36,44 @@ const (
 	narrowFor = time.Minute
 )
 
-func (v *visit) restUntil(now time.Time, least time.Duration) time.Time {
+// burst follows the keys that are being issued. Once there are none, no order is coming that a rest could wait for.
+type burst struct {
+	// expected counts the keys on their way, and size all since the last burst ended.
+	expected, size int
+	// endedIn is the latest look that had begun by then.
+	endedIn int
+}
+
+// Expect says that a key is on its way, of which an order may come. Settle must follow.
+func (b *Board) Expect() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.burst.expected++
+	b.burst.size++
+}
+
+// Settle says that an expected order has been placed, or is not coming. The last of a burst ends every rest.
+func (b *Board) Settle() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.burst.expected--; b.burst.expected > 0 || b.burst.size < minBurst {
+		return
+	}
+	b.burst, b.wideRestUntil = burst{endedIn: b.looks}, time.Time{}
+	for _, namespace := range slices.Sorted(maps.Keys(b.spaces)) {
+		if s := b.spaces[namespace]; !s.rotationWaitsSince().IsZero() {
+			s.restUntil = time.Time{}
+			b.wakeLook(namespace)
+		}
+	}
+}
+
+// restUntil is zero for a look that the end of a burst has overtaken.
+func (b *Board) restUntil(v *visit, least time.Duration) time.Time {
+	if v.number <= b.burst.endedIn {
+		return time.Time{}
+	}
+	now := b.now()
 	return now.Add(min(max(restFactor*now.Sub(v.begun), least), maxRest))
 }
 
@@ -87,7 +126,7 @@ func (b *Board) lookEverywhere(ctx context.Context) time.Time {
 	now := b.now()
 	if ctx.Err() == nil && survey.Err == nil && len(survey.Refusals) == 0 {
 		b.deliver(v, survey)
-		b.wideRestUntil = v.restUntil(now, minWideRest)
+		b.wideRestUntil = b.restUntil(v, minWideRest)
 		return time.Time{}
 	}
 	b.narrowUntil = now.Add(narrowFor)

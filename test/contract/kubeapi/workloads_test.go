@@ -34,11 +34,11 @@ func (s *scene) createDeployment(name string, env ...corev1.EnvFromSource) *apps
 
 func (s *scene) onlyWorkload() consumers.Workload {
 	s.Helper()
-	workloads, err := s.Workloads(s.ctx, s.namespace, consumers.Deployment)
-	if err != nil || len(workloads) != 1 {
-		s.Fatalf("got %v, %v, want one workload", workloads, err)
+	listing := s.Workloads(s.ctx, s.namespace, consumers.Deployment)[0]
+	if listing.Err != nil || len(listing.Workloads) != 1 {
+		s.Fatalf("got %v, want one workload", listing)
 	}
-	return workloads[0]
+	return listing.Workloads[0]
 }
 
 func TestAWorkloadIsRolledOnlyIfItsAnnotationIsAsListed(t *testing.T) {
@@ -46,9 +46,9 @@ func TestAWorkloadIsRolledOnlyIfItsAnnotationIsAsListed(t *testing.T) {
 	onBoth(t, func(s *scene) {
 		s.createDeployment("without-secrets")
 		deployment := s.createDeployment("gateway", readsA)
-		for _, kind := range []consumers.Kind{consumers.StatefulSet, consumers.Rollout} {
-			others, err := s.Workloads(s.ctx, s.namespace, kind)
-			s.check(err == nil && len(others) == 0, "%s: got %v, %v", kind, others, err)
+		listings := s.Workloads(s.ctx, s.namespace, consumers.StatefulSet, consumers.Deployment, consumers.Rollout)
+		for i, want := range []int{0, 1, 0} {
+			s.check(listings[i].Err == nil && len(listings[i].Workloads) == want, "listing %d: got %v", i, listings[i])
 		}
 		bare := s.onlyWorkload()
 		s.check(bare.Name == "gateway" && slices.Equal(bare.Secrets, []string{"a"}), "got %+v", bare)

@@ -30,8 +30,16 @@ func (c *Client) EachPod(_ context.Context, namespace string, visit func(*corev1
 	return nil
 }
 
-// Workloads lists live.
-func (c *Client) Workloads(_ context.Context, namespace string, kind consumers.Kind) ([]consumers.Workload, error) {
+// Workloads lists live, one kind after another.
+func (c *Client) Workloads(_ context.Context, namespace string, kinds ...consumers.Kind) []consumers.Listing {
+	listings := make([]consumers.Listing, len(kinds))
+	for i, kind := range kinds {
+		listings[i] = c.workloadsOf(namespace, kind)
+	}
+	return listings
+}
+
+func (c *Client) workloadsOf(namespace string, kind consumers.Kind) consumers.Listing {
 	var workloads []consumers.Workload
 	call := Call{Verb: Read, Kind: Workloads, Name: types.NamespacedName{Namespace: namespace, Name: string(kind)}}
 	err := c.Around(call, func() error {
@@ -43,9 +51,9 @@ func (c *Client) Workloads(_ context.Context, namespace string, kind consumers.K
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return consumers.Listing{Err: err}
 	}
-	return workloads, nil
+	return consumers.Listing{Workloads: workloads}
 }
 
 // AnnotateWorkload sets one pod-template annotation, if that one is still as it was listed.
