@@ -31,7 +31,7 @@ const (
 	trickleRate = 10
 	burstGap    = time.Second
 	// maxTrail is how long a Normal Event may wait for a burst to end.
-	maxTrail    = 5 * time.Second
+	maxTrail    = time.Minute
 	trailCheck  = 250 * time.Millisecond
 	maxEventAge = time.Hour
 	// drainTimeout is how long shutdown waits for queued Events.
