@@ -129,13 +129,15 @@ func (p *process) fieldsAfter(file, mark string) []string {
 	return strings.Fields(rest)
 }
 
-// awaitQuiet waits until the operator uses next to no CPU, and so has also written its Events.
+// awaitQuiet waits until the operator uses next to no CPU, so that one burst's leftovers do not slow the next.
 func (p *process) awaitQuiet() {
-	last := -time.Hour
+	// For so long the operator may idle before it sends a burst's Events, or looks for a first key's older pods.
+	const putOff = 2 * time.Second
+	begun, last := time.Now(), -time.Hour
 	await("the operator is quiet", 500*time.Millisecond, func() bool {
 		before := last
 		last = p.cpu()
-		return last-before <= clockTick
+		return last-before <= clockTick && time.Since(begun) > putOff
 	})
 }
 

@@ -57,7 +57,7 @@ type space struct {
 func NewBoard(cluster Cluster, now func() time.Time, wake loop.Wake) *Board {
 	return &Board{
 		cluster: cluster, now: now, wake: wake, spaces: map[string]*space{},
-		wideRation: rate.NewLimiter(wideRation, 2*wideRation), narrowRation: rate.NewLimiter(narrowRation, 1),
+		wideRation: rate.NewLimiter(wideRation, 2), narrowRation: rate.NewLimiter(narrowRation, 1),
 	}
 }
 

@@ -68,6 +68,9 @@ func (b *Board) Settle() {
 	}
 }
 
+// isWideBurst is true if the ration is sure to run out, and looks of their own would be wasted until then.
+func (b *Board) isWideBurst() bool { return b.burst.size >= minBurst && len(b.spaces) > wideRation }
+
 // restUntil is zero for a look that the end of a burst has overtaken.
 func (b *Board) restUntil(v *visit, least time.Duration) time.Time {
 	if v.number <= b.burst.endedIn {
@@ -85,7 +88,7 @@ func (b *Board) takeTurn(s *space, now time.Time) time.Time {
 	case !since.IsZero() && (!wide || now.Sub(since) >= widePatience):
 		return now
 	case wide:
-		if b.wideRation.AllowN(now, 1) {
+		if !b.isWideBurst() && b.wideRation.AllowN(now, 1) {
 			return now
 		}
 		b.wakeLook(metav1.NamespaceAll)
