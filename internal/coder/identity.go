@@ -42,7 +42,7 @@ func (c *Client) BuildInfo(ctx context.Context) (BuildInfo, error) {
 		// An old Coder may have no deployment ID, and its version is all that is of use.
 		return BuildInfo{Version: info.Version}, nil
 	}
-	if info.Version == "" || !uuidPattern.MatchString(info.DeploymentID) {
+	if info.Version == "" || !isUUID(info.DeploymentID) {
 		return BuildInfo{}, errNotCoder
 	}
 	return info, nil

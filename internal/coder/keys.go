@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/uuid"
+
 	"coder-key-operator/internal/redact"
 )
 
@@ -28,10 +30,15 @@ const (
 )
 
 var (
-	uuidPattern = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 	keyPattern  = regexp.MustCompile(`^[0-9A-Za-z]{43}$`)
 	namePattern = regexp.MustCompile(`^[0-9a-z-]{1,64}$`)
 )
+
+// isUUID accepts only the form that Coder writes.
+func isUUID(text string) bool {
+	parsed, err := uuid.Parse(text)
+	return err == nil && parsed.String() == text
+}
 
 // LooksLikeKey reports whether value has the form of a gateway key.
 func LooksLikeKey(value redact.Secret) bool { return keyPattern.MatchString(string(value)) }
@@ -77,7 +84,7 @@ type keyEntry struct {
 
 func (e keyEntry) key() Key {
 	key := Key{Name: e.Name, CreatedAt: e.CreatedAt.at, LastHeartbeat: e.Heartbeat.at, OddHeartbeat: e.Heartbeat.odd}
-	if id := strings.ToLower(e.ID); uuidPattern.MatchString(id) {
+	if id := strings.ToLower(e.ID); isUUID(id) {
 		key.ID = id
 	}
 	if len(e.Name) > maxName {

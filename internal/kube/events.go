@@ -31,11 +31,11 @@ const (
 	trickleRate = 10
 	burstGap    = time.Second
 	// maxTrail is how long a Normal Event may wait for a burst to end.
-	maxTrail    = time.Minute
+	maxTrail    = 30 * time.Second
 	trailCheck  = 250 * time.Millisecond
 	maxEventAge = time.Hour
 	// drainTimeout is how long shutdown waits for queued Events.
-	drainTimeout = 2 * time.Second
+	drainTimeout = 5 * time.Second
 )
 
 // Events sends the Events of each namespace one at a time, and apart from those of all others. client-go's recorder

@@ -70,7 +70,7 @@ func parseFlags() *bench {
 	flag.StringVar(&b.profiles, "profiles", "", "a folder for the operator's logs and profiles; profiling slows it")
 	flag.IntVar(&b.keys, "keys", 1000, "the size of a burst, with which other sizes scale; targets are for the default")
 	flag.IntVar(&b.samples, "samples", 21, "how often to time a single key")
-	flag.IntVar(&b.rounds, "rounds", 2, "how often to time a burst")
+	flag.IntVar(&b.rounds, "rounds", 3, "how often to time a burst")
 	flag.IntVar(&b.usual.namespaces, "namespaces", 1, "how many namespaces the keys are spread over")
 	flag.DurationVar(&b.usual.latency, "latency", 20*time.Millisecond, "how long Coder takes to answer")
 	flag.IntVar(&b.usual.foreignKeys, "foreign-keys", 0, "how many keys of others Coder lists")

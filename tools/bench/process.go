@@ -113,19 +113,21 @@ func (p *process) awaitStatus(names []string, since time.Time) (last time.Time) 
 	return last
 }
 
-// cpu is the user and system time since the process started.
-func (p *process) cpu() time.Duration {
-	fields := p.fieldsAfter("stat", ") ")
+func (p *process) cpu() time.Duration { return cpuOf(p.Pid) }
+
+// cpuOf is the user and system time since a process started.
+func cpuOf(pid int) time.Duration {
+	fields := fieldsAfter(pid, "stat", ") ")
 	return time.Duration(must(strconv.Atoi(fields[11]))+must(strconv.Atoi(fields[12]))) * clockTick
 }
 
 // memory is anonymous memory. The rest is the binary's own pages, which the kernel can drop.
 func (p *process) memory() mebibytes {
-	return mebibytes(must(strconv.Atoi(p.fieldsAfter("status", "RssAnon:")[0]))) / 1024
+	return mebibytes(must(strconv.Atoi(fieldsAfter(p.Pid, "status", "RssAnon:")[0]))) / 1024
 }
 
-func (p *process) fieldsAfter(file, mark string) []string {
-	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.Pid, file)))), mark)
+func fieldsAfter(pid int, file, mark string) []string {
+	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file)))), mark)
 	return strings.Fields(rest)
 }
 

@@ -42,16 +42,22 @@ type race struct{ floor, operator []lap }
 // The targets, as multiples of the floor.
 const burstTarget, otherTarget = 1.1, 1.25
 
+// ratios compare each of the operator's laps with the floor's just before it, because a machine's speed drifts.
+func (r race) ratios(of func(lap) time.Duration) []float64 {
+	return sample(len(r.floor), func(i int) float64 { return ratio(of(r.operator[i]), of(r.floor[i])) })
+}
+
 // reportRace stops both clocks at status, and also says how the two compare at the Secret.
 func (b *bench) reportRace(row, path string, r race, target float64) {
-	took, floor := each(r.operator, lap.toStatus), each(r.floor, lap.toStatus)
-	times := ratio(median(took), median(floor))
-	b.report(result{
-		row, path,
-		fmt.Sprintf("%s, %.2f times the floor of %s; %.2f times at the Secret", spread(took), times, spread(floor),
-			ratio(medianOf(r.operator, lap.toSecret), medianOf(r.floor, lap.toSecret))),
-		fmt.Sprint(target, " times"), times <= target,
-	})
+	times := r.ratios(lap.toStatus)
+	figure := fmt.Sprintf("%s, %.2f times (%.2f to %.2f) the floor of %s; %.2f times at the Secret",
+		short(medianOf(r.operator, lap.toStatus)), median(times), slices.Min(times), slices.Max(times),
+		short(medianOf(r.floor, lap.toStatus)), median(r.ratios(lap.toSecret)))
+	if r.floor[0].serverCPU >= 50*clockTick { // Less is too coarse to compare.
+		figure += fmt.Sprintf("; the API server's CPU is %s, %.2f times the floor's",
+			short(medianOf(r.operator, lap.ofServer)), median(r.ratios(lap.ofServer)))
+	}
+	b.report(result{row, path, figure, fmt.Sprint(target, " times"), median(times) <= target})
 }
 
 // spread gives the median, and then the least and the most.

@@ -159,10 +159,15 @@ func (t *tenant) populate(n int) []*object {
 }
 
 // A lap runs from the user's first request until the last key is in its Secret, and until status names it too.
-type lap struct{ inSecret, inStatus time.Duration }
+type lap struct {
+	inSecret, inStatus time.Duration
+	// serverCPU is what the API server used meanwhile.
+	serverCPU time.Duration
+}
 
 func (l lap) toSecret() time.Duration { return l.inSecret }
 func (l lap) toStatus() time.Duration { return l.inStatus }
+func (l lap) ofServer() time.Duration { return l.serverCPU }
 
 // apply creates objects.
 func (t *tenant) apply(keys []*object) lap {
@@ -197,7 +202,10 @@ func (t *tenant) setRotation(key *object, field, value string) {
 
 // timeNewKeys asks for a new key for each object, and verifies the results once the clock has stopped.
 func (t *tenant) timeNewKeys(keys []*object, ask func(*object)) lap {
+	server := must(t.APIServerPID())
+	before := cpuOf(server)
 	took := t.awaitNewKeys(keys, ask)
+	took.serverCPU = cpuOf(server) - before
 	inParallel(keys, t.verify)
 	return took
 }
@@ -217,7 +225,7 @@ func (t *tenant) awaitNewKeys(keys []*object, ask func(*object)) lap {
 	if t.operator != nil {
 		lastStatus = t.operator.awaitStatus(names, begun)
 	}
-	return lap{inSecret, max(inSecret, lastStatus.Sub(begun))}
+	return lap{inSecret: inSecret, inStatus: max(inSecret, lastStatus.Sub(begun))}
 }
 
 // verify waits until an object has nothing left to do, updates it, and fails unless its Secret holds its live key.

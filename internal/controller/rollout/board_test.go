@@ -324,16 +324,72 @@ func TestABurstSharesItsLists(t *testing.T) {
 		{consumers.RollAll, 1, 240}, {consumers.RollAll, 50, 240}, {consumers.RollAll, orders, 240},
 	} {
 		w := newWorld(t)
-		keys := make([]types.NamespacedName, orders)
-		for i := range keys {
-			keys[i] = types.NamespacedName{Namespace: fmt.Sprint("n", i%test.namespaces), Name: fmt.Sprint("k", i)}
-			w.ask(keys[i], 1, test.scope)
+		for _, key := range spread(orders, test.namespaces) {
+			w.ask(key, 1, test.scope)
 			w.run(5 * time.Millisecond)
 		}
 		w.run(firstKeyDelay + time.Second)
 		w.want("reports", w.wakes, orders)
 		w.atMost(fmt.Sprintf("lists for scope %d in %d namespaces", test.scope, test.namespaces), w.lists, test.lists)
 	}
+}
+
+// issue has keys on their way at once, which then arrive one after another.
+func (w *world) issue(keys []types.NamespacedName, apart time.Duration) {
+	for range keys {
+		w.Expect()
+	}
+	for _, key := range keys {
+		w.run(apart)
+		w.ask(key, 1, consumers.RollAll)
+		w.Settle()
+	}
+}
+
+func spread(keys, namespaces int) []types.NamespacedName {
+	names := make([]types.NamespacedName, keys)
+	for i := range names {
+		names[i] = types.NamespacedName{Namespace: fmt.Sprint("n", i%namespaces), Name: fmt.Sprint("k", i)}
+	}
+	return names
+}
+
+func TestTheLastOfABurstWaitsForNoRest(t *testing.T) {
+	const keys = 195
+	for namespaces, lists := range map[int]int{1: 44, 50: 36, keys: 36} {
+		w := newWorld(t)
+		w.issue(spread(keys, namespaces), 5*time.Millisecond)
+		w.run(0)
+		w.want("reports", w.wakes, keys)
+		w.atMost(fmt.Sprintf("lists in %d namespaces", namespaces), w.lists, lists)
+	}
+}
+
+func TestALookThatTheEndOfABurstOvertakesIsFollowedAtOnce(t *testing.T) {
+	for _, namespaces := range []int{1, 50} {
+		w, keys := newWorld(t), spread(100, namespaces)
+		w.fault = func(memkube.Call) error {
+			w.fault = nil
+			w.issue(keys[50:], 0)
+			w.Settle()
+			return nil
+		}
+		w.Expect()
+		w.issue(keys[:50], 0)
+		w.run(0)
+		w.want(fmt.Sprintf("reports in %d namespaces", namespaces), w.wakes, len(keys))
+	}
+}
+
+func TestATrickleOfKeysStillSharesItsLists(t *testing.T) {
+	const keys = 1000
+	w := newWorld(t)
+	for _, key := range spread(keys, 50) {
+		w.issue([]types.NamespacedName{key}, 20*time.Millisecond)
+	}
+	w.run(time.Second)
+	w.want("reports", w.wakes, keys)
+	w.atMost("lists", w.lists, keys)
 }
 
 func TestRotationsGoOnWhenAWideLookCannot(t *testing.T) {

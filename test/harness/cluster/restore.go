@@ -58,6 +58,12 @@ func (c *Cluster) Restore(ctx context.Context, snapshot string) error {
 	})
 }
 
+// APIServerPID is for reading what the API server uses.
+func (c *Cluster) APIServerPID() (int, error) {
+	pid, _, err := c.launched("kube-apiserver")
+	return pid, err
+}
+
 // launched returns what a server's script noted as it started.
 func (c *Cluster) launched(name string) (pid int, args []string, err error) {
 	noted, err := os.ReadFile(c.file(name + ".launch"))
