@@ -23,6 +23,8 @@ type View struct {
 	Exhausted bool
 	// Rationed is true while paced creates wait for Coder's rate limit, which can take minutes.
 	Rationed bool
+	// OnlyRevokes is true if the client's token has been let go of.
+	OnlyRevokes bool
 }
 
 // Settled is false until this process has found out whether the connection works.
@@ -45,6 +47,7 @@ type Connection struct {
 	server   *server
 	// lastCreated is the ID of the latest key created through this connection.
 	lastCreated string
+	onlyRevokes bool
 }
 
 // View returns the present state.
@@ -53,6 +56,7 @@ func (c *Connection) View() View {
 	defer c.mu.Unlock()
 	view := c.view
 	now := c.registry.now()
+	view.OnlyRevokes = c.onlyRevokes
 	view.Exhausted = c.ration.isExhausted(now)
 	view.Rationed = c.ration.isShort(c.turns.paced, now)
 	return view
@@ -73,6 +77,17 @@ func (c *Connection) Use(client *coder.Client, deploymentID string) {
 		c.reset(client, condition.Verdict{})
 	}
 	c.wakeLister()
+}
+
+// Confine follows Use, and says whether the token only revokes. The cache tells that too, but may show a successor
+// that the connection does not use yet.
+func (c *Connection) Confine(onlyRevokes bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.onlyRevokes != onlyRevokes {
+		c.onlyRevokes = onlyRevokes
+		c.wakeFollowers()
+	}
 }
 
 // Fail leaves the connection with no client, for the given reason.

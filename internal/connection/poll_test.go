@@ -183,3 +183,17 @@ func TestManyControlPlanesStayInsideTheLimitForCallsWithNoToken(t *testing.T) {
 	server.SetDeploymentID(another)
 	pollAll(another)
 }
+
+func TestFollowersHearWhenTheTokenMayCreateAgain(t *testing.T) {
+	p := newPolled(t)
+	p.Confine(true)
+	p.woken = nil
+	p.Confine(true)
+	p.wantWoken("no change")
+	p.Use(coder.New(p.View().Client.Endpoint(), coder.Options{}), p.View().List.DeploymentID)
+	if !p.View().OnlyRevokes {
+		t.Error("a new client has ended the confinement")
+	}
+	p.Confine(false)
+	p.wantWoken("the end of the confinement", "alice", "bob")
+}

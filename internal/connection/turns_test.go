@@ -74,14 +74,14 @@ func TestEachFreeTurnWakesOneWaiterAndNoTurnIsLostToThoseWhoStayAway(t *testing.
 		turn.End()
 	}
 	p.wantWoken("three turns have ended", "0", "1", "2")
-	p.runFor(time.Second)
+	p.runFor(0)
 	p.wantWoken("none of them has come", "3", "4", "5")
 	for _, turn := range turns[3 : maxTurns-1] {
 		turn.End()
 	}
 	p.woken = nil
 	turns[maxTurns-1].End()
-	fixture.Same(t, len(p.woken), maxTurns)
+	p.wantWoken("the last turn has ended, with 23 called and none come", "26")
 }
 
 func TestNobodyWaitsForTheTurnsOfOthers(t *testing.T) {

@@ -66,7 +66,7 @@ func (f Facts) mayCreate() bool {
 	return f.coderWorks() && !f.prohibition().Exists() && f.mayWriteKey() && (!f.spec().Suspend || f.currentIsRevoked())
 }
 
-// prohibition is what forbids every create, whatever its cause.
+// prohibition forbids a create whatever its cause, and is reported even while none is due.
 func (f Facts) prohibition() condition.Verdict {
 	var mismatch condition.Verdict
 	if f.status.AnswerMismatchGeneration != 0 {

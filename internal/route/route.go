@@ -95,10 +95,15 @@ func refusal(own *v1alpha1.CoderControlPlane, reach *token.Reach) condition.Verd
 			"CoderControlPlane %s does not allow keys. Set its spec.aiGateway.allowKeys to true.", own.Name)
 	case reach.OnlyRevokes() || (reach != nil && !reach.Serves(own.Namespace)):
 		// A namespace is noted before its first key, so that no withdrawal can cut that key off from its revocation.
-		return condition.New(v1alpha1.ReasonControlPlaneNotReady,
-			"CoderControlPlane %s has no token yet that may create keys. If this lasts, see its conditions.", own.Name)
+		return NoTokenYet(own.Name)
 	}
 	return condition.Verdict{}
+}
+
+// NoTokenYet is the refusal of a control plane whose token, if it has one, only revokes.
+func NoTokenYet(controlPlane string) condition.Verdict {
+	return condition.New(v1alpha1.ReasonControlPlaneNotReady,
+		"CoderControlPlane %s has no token yet that may create keys. If this lasts, see its conditions.", controlPlane)
 }
 
 // onlyToRevoke finds a token for an object whose control plane leads nowhere: one that serves its namespace at the

@@ -151,7 +151,7 @@ func (p *pass) findToken(ctx context.Context) {
 		p.held, p.content = remembered, last
 	}
 	p.content.DeploymentID = cmp.Or(p.held.Build.DeploymentID, p.content.DeploymentID)
-	conn.Use(p.held.Client, p.held.Build.DeploymentID)
+	p.useHeld()
 }
 
 func (p *pass) credential(endpoint coder.Endpoint) *token.Credential {

@@ -106,12 +106,17 @@ func (p *pass) store(ctx context.Context, credential *token.Credential, next tok
 	}
 	previous, last := p.held, p.content
 	p.held, p.content, p.secret, p.secretState = credential, next, secret, plane.Current
-	if credential != previous {
-		p.connections.For(p.name).Use(credential.Client, credential.Build.DeploymentID)
+	if p.useHeld(); credential != previous {
 		p.survey.next = time.Time{}
 		p.leave(ctx, previous, last)
 	}
 	return condition.Verdict{}
+}
+
+func (p *pass) useHeld() {
+	conn := p.connections.For(p.name)
+	conn.Use(p.held.Client, p.held.Build.DeploymentID)
+	conn.Confine(p.content.Outlives != "")
 }
 
 // leave deals with a predecessor that no sweep reaches: another Coder's, another user's or another control plane's.

@@ -13,6 +13,7 @@ import (
 	"coder-key-operator/internal/keysecret"
 	"coder-key-operator/internal/lifecycle"
 	"coder-key-operator/internal/redact"
+	"coder-key-operator/internal/route"
 )
 
 // relistAfter paces the lists for an object that waits for Coder to show a key.
@@ -34,6 +35,9 @@ func (p *pass) observe(ctx context.Context, secret lifecycle.Secret) (known bool
 		}
 		coder.Problem, coder.ProblemSince = p.restate(p.view.Problem), p.view.ProblemSince
 		coder.Exhausted, coder.ListsOthers = p.view.Exhausted, p.part.Complete
+		if p.view.OnlyRevokes {
+			coder.Refusal = coder.Refusal.Or(route.NoTokenYet(p.object.Spec.ControlPlaneRef.Name))
+		}
 	}
 	if list := p.part.List; list != nil {
 		listing := keysecret.Listing{DeploymentID: list.DeploymentID, Ours: p.part.Own, Match: p.part.Match}
