@@ -1,8 +1,9 @@
 package coder
 
 import (
-	"encoding/json"
 	"slices"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 // Grant is what a token may do, within the rights of its user.
