@@ -12,13 +12,15 @@ import (
 // addConsumers gives each object n Deployments. The cluster runs no controllers, so none of them ever has a pod.
 func (t *tenant) addConsumers(keys []*object, n int) (consumers []*appsv1.Deployment) {
 	for _, key := range keys {
-		for range n {
-			consumers = append(consumers, deployment(key.Namespace, t.newName("gateway", 63), key.Spec.SecretName))
+		for i := range n {
+			consumers = append(consumers, deployment(key.Namespace, consumerName(key, i), key.Spec.SecretName))
 		}
 	}
 	inParallel(consumers, func(consumer *appsv1.Deployment) { t.create(consumer) })
 	return consumers
 }
+
+func consumerName(key *object, i int) string { return fmt.Sprint(key.Name, "-gateway-", i) }
 
 // verifyRolledOnce comes after one rotation.
 func (t *tenant) verifyRolledOnce(consumer *appsv1.Deployment) {

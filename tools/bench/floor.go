@@ -71,10 +71,23 @@ func (f *floor) issue(t *tenant, key *object) {
 		check(f.api.Create(t.ctx, secret))
 	} else {
 		check(f.api.Update(t.ctx, secret))
+		f.roll(t, key, name)
 	}
 
 	adopt(key, identity)
 	f.storeStatus(t, key)
+}
+
+// roll knows the consumers without a list.
+func (f *floor) roll(t *tenant, key *object, keyName string) {
+	for i := 0; t.floorRolls && i < t.consumers; i++ {
+		consumer := &metav1.PartialObjectMetadata{}
+		consumer.APIVersion, consumer.Kind = "apps/v1", "Deployment"
+		consumer.Namespace, consumer.Name = key.Namespace, consumerName(key, i)
+		patch := fmt.Appendf(nil, `[{"op":"add","path":"/spec/template/metadata/annotations","value":{%q:%q}}]`,
+			"restart.coder.com/"+key.Spec.SecretName, keyName)
+		check(f.api.Patch(t.ctx, consumer, client.RawPatch(types.JSONPatchType, patch)))
+	}
 }
 
 func (f *floor) storeStatus(t *tenant, key *object) {

@@ -13,8 +13,6 @@ import (
 type variant struct {
 	name   string
 	change func(*shape)
-	// consumers is how many Deployments use each key. The operator rolls them, and the floor does not.
-	consumers int
 }
 
 // shapes holds the operator to the same floor in other set-ups.
@@ -26,9 +24,15 @@ func (b *bench) shapes() {
 		{name: "the longest names", change: func(s *shape) { s.longNames = true }},
 		{name: "Coder at 200 ms", change: func(s *shape) { s.latency = 200 * time.Millisecond }},
 		{name: fmt.Sprint(many, " namespaces"), change: func(s *shape) { s.namespaces = many }},
-		{name: "a consumer each", change: func(*shape) {}, consumers: 1},
-		// Last, because its control planes go on polling.
+		{name: "a consumer each", change: func(s *shape) { s.consumers = 1 }},
+		{name: "a consumer each, which the floor rolls too", change: func(s *shape) {
+			s.consumers, s.floorRolls = 1, true
+		}},
+		// Last, because their control planes go on polling.
 		{name: fmt.Sprint(many, " connections"), change: func(s *shape) { s.namespaces, s.local = many, true }},
+		{name: fmt.Sprint(many, " connections and ", b.keys, " keys of others"), change: func(s *shape) {
+			s.namespaces, s.local, s.foreignKeys = many, true, b.keys
+		}},
 	} {
 		b.raceVariant(bare, served, v)
 	}
@@ -46,34 +50,38 @@ func (b *bench) shapes() {
 
 func (b *bench) raceVariant(bare, served *site, v variant) {
 	n := b.keys / 5
-	floor, operator := bare.newTenant(v.change), served.newTenant(v.change)
+	var floor, operator *tenant
 	var first, rotation race
 	for range b.rounds {
-		applied, rotated := floor.applyAndRotate(n, v.consumers)
+		// Each round has a Coder of its own, or its lists would grow from round to round.
+		floor, operator = bare.newTenant(v.change), served.newTenant(v.change)
+		served.operator.awaitQuiet()
+		applied, rotated := floor.applyAndRotate(n)
 		first.floor, rotation.floor = append(first.floor, applied), append(rotation.floor, rotated)
 		served.operator.measure(strings.ReplaceAll(v.name, " ", "-"), func() {
-			applied, rotated = operator.applyAndRotate(n, v.consumers)
+			applied, rotated = operator.applyAndRotate(n)
 		})
 		first.operator, rotation.operator = append(first.operator, applied), append(rotation.operator, rotated)
 	}
 	b.reportRace("shapes", fmt.Sprintf("Apply, %d keys, %s", n, v.name), first, otherTarget)
 	b.reportRace("shapes", fmt.Sprintf("Trigger, %d keys, %s", n, v.name), rotation, otherTarget)
 
+	floor.consumers = 0 // These keys have none.
 	first, rotation = raceSingly(floor, operator, fewSamples)
 	b.reportRace("shapes", "Apply, one key more, "+v.name, first, otherTarget)
 	b.reportRace("shapes", "Trigger, one key more, "+v.name, rotation, otherTarget)
 }
 
 // applyAndRotate times two bursts. It leaves no consumer, whose rollout the operator would follow for ever.
-func (t *tenant) applyAndRotate(n, consumersEach int) (first, rotation lap) {
+func (t *tenant) applyAndRotate(n int) (first, rotation lap) {
 	keys := t.newObjects(n)
-	consumers := t.addConsumers(keys, consumersEach)
+	consumers := t.addConsumers(keys, t.consumers)
 	first = t.apply(keys)
 	if t.operator != nil {
 		t.operator.awaitQuiet()
 	}
 	rotation = t.rotate(keys)
-	if t.operator != nil {
+	if t.operator != nil || t.floorRolls {
 		inParallel(consumers, t.verifyRolledOnce)
 	}
 	inParallel(consumers, t.removeConsumer)

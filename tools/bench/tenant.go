@@ -28,6 +28,9 @@ type shape struct {
 	// withoutFinalizer creates objects as a plain manifest does, and not as coder-keys create does.
 	withoutFinalizer bool
 	longNames        bool
+	// consumers is how many Deployments use each key of a burst. The operator rolls them, and the floor if floorRolls.
+	consumers  int
+	floorRolls bool
 	// These describe Coder.
 	latency                time.Duration
 	rateLimit, foreignKeys int
