@@ -19,7 +19,6 @@ type variant struct {
 func (b *bench) shapes() {
 	log.Print("Timing other shapes...")
 	many := max(b.keys/20, 2)
-	bare, served := b.floorSite(cluster.Options{}), b.operatorSite(cluster.Options{})
 	for _, v := range []variant{
 		{name: "the longest names", change: func(s *shape) { s.longNames = true }},
 		{name: "Coder at 200 ms", change: func(s *shape) { s.latency = 200 * time.Millisecond }},
@@ -28,34 +27,31 @@ func (b *bench) shapes() {
 		{name: "a consumer each, which the floor rolls too", change: func(s *shape) {
 			s.consumers, s.floorRolls = 1, true
 		}},
-		// Last, because their control planes go on polling.
 		{name: fmt.Sprint(many, " connections"), change: func(s *shape) { s.namespaces, s.local = many, true }},
 		{name: fmt.Sprint(many, " connections and ", b.keys, " keys of others"), change: func(s *shape) {
 			s.namespaces, s.local, s.foreignKeys = many, true, b.keys
 		}},
 	} {
-		b.raceVariant(bare, served, v)
+		b.raceVariant(b.floorSite(cluster.Options{}), b.operatorSite(cluster.Options{}), v)
 	}
-	bare.close()
-	served.close()
 
-	bare, served = b.floorSite(withMutatingPolicies), b.operatorSite(withMutatingPolicies)
+	bare, served := b.floorSite(withMutatingPolicies), b.operatorSite(withMutatingPolicies)
 	bare.installPolicy(validatingPolicy)
 	served.installPolicy(validatingPolicy)
 	served.installPolicy(finalizerPolicy)
 	b.raceVariant(bare, served, variant{name: "plain manifests under the chart's policies", change: withoutFinalizer})
-	bare.close()
-	served.close()
 }
 
+// raceVariant closes both sites, whose control planes would go on polling.
 func (b *bench) raceVariant(bare, served *site, v variant) {
+	defer bare.close()
+	defer served.close()
 	n := b.keys / 5
 	var floor, operator *tenant
 	var first, rotation race
 	for range b.rounds {
 		// Each round has a Coder of its own, or its lists would grow from round to round.
 		floor, operator = bare.newTenant(v.change), served.newTenant(v.change)
-		served.operator.awaitQuiet()
 		applied, rotated := floor.applyAndRotate(n)
 		first.floor, rotation.floor = append(first.floor, applied), append(rotation.floor, rotated)
 		served.operator.measure(strings.ReplaceAll(v.name, " ", "-"), func() {
