@@ -53,7 +53,7 @@ var issuing = []bug{
 	{"the settle window", "lifecycle/sweep.go", ".Add(SettleWindow)", ".Add(0)"},
 	always("the fence", "lifecycle/sweep.go", "f.Secret.Fence >= f.status.NextSerial"),
 	{"the report of a queue", "controller/gatewaykey/pass.go", "p.queued = true", "return endAt(plan.Wake), nil"},
-	{"the wake-up on another's change", "controller/gatewaykey/ahead.go", "seen != watched.GetResourceVersion()", "false"},
+	never("the wake-up on another's change", "controller/gatewaykey/ahead.go", "versionOf(seen) != versionOf(watched)"),
 	{"the wake-up at a deadline", "lifecycle/conditions.go", "Wake: sum.wake", "Wake: time.Time{}"},
 }
 

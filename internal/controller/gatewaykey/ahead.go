@@ -15,13 +15,15 @@ import (
 // would be safe, but would cost live reads, and writes that conflict. The watch's echo of such a copy needs no pass.
 //
 // Invariant: a pass decides on each copy that it puts here, or fails and is retried. So no change goes unanswered.
-type ahead[T any, P interface {
-	*T
-	client.Object
-}] struct {
+type ahead[T any, P pointer[T]] struct {
 	mu sync.Mutex
 	// copies are by the name of the key's object.
 	copies map[types.NamespacedName]P
+}
+
+type pointer[T any] interface {
+	*T
+	client.Object
 }
 
 type (
@@ -54,7 +56,7 @@ func (a *ahead[T, P]) get(name types.NamespacedName) P {
 func (a *ahead[T, P]) newest(name types.NamespacedName, readCache func() (P, error)) (P, error) {
 	seen := a.get(name) // First, or an echo could take it away after a read that was too early to show it.
 	cached, err := readCache()
-	if isNewer(versionOf(seen), versionOf(cached)) {
+	if isLaterCopy(seen, cached) {
 		return seen, err
 	}
 	a.forget(name)
@@ -65,19 +67,21 @@ func (a *ahead[T, P]) newest(name types.NamespacedName, readCache func() (P, err
 func (a *ahead[T, P]) hear(name types.NamespacedName, watched P) (isNews bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	seen := versionOf(a.copies[name])
-	if isNewer(seen, versionOf(watched)) {
+	seen := a.copies[name]
+	if isLaterCopy(seen, watched) {
 		return false
 	}
 	delete(a.copies, name)
-	return watched == nil || seen != watched.GetResourceVersion()
+	return watched == nil || versionOf(seen) != versionOf(watched)
+}
+
+// isLaterCopy compares names too, because an object that is re-created may name another Secret.
+func isLaterCopy[T any, P pointer[T]](seen, than P) bool {
+	return isNewer(versionOf(seen), versionOf(than)) && seen.GetName() == than.GetName()
 }
 
 // versionOf is "" for what does not exist.
-func versionOf[T any, P interface {
-	*T
-	client.Object
-}](object P) string {
+func versionOf[T any, P pointer[T]](object P) string {
 	if object == nil {
 		return ""
 	}

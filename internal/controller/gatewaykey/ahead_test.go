@@ -61,3 +61,14 @@ func TestAnEchoDuringAReadOfTheCacheLosesNothing(t *testing.T) {
 	})
 	fixture.Same(t, versionOf(got), "10")
 }
+
+func TestACopyOfOneSecretSaysNothingOfAnother(t *testing.T) {
+	var a secretsAhead
+	other := at("9")
+	other.Name = "other"
+	a.put(name, at("10"))
+	got, _ := a.newest(name, func() (*corev1.Secret, error) { return other, nil })
+	fixture.Same(t, got.Name, "other")
+	a.put(name, at("10"))
+	fixture.Same(t, a.hear(name, other), true)
+}
