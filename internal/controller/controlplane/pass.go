@@ -23,6 +23,8 @@ type memory struct {
 	content token.Stored
 	former  former
 	survey  survey
+	// fenced is the serial at which no mint was under way.
+	fenced int64
 
 	attempts plane.Attempts
 	// input is what the attempts were made with. When a person changes it, every step is tried at once.

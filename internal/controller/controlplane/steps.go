@@ -82,6 +82,9 @@ func (p *pass) retire(ctx context.Context) condition.Verdict {
 	if p.held != nil && p.content.Outlives != "" && !p.held.Rejected() && !p.world().HasLapsed() {
 		below := int64(math.MaxInt64)
 		if p.object != nil && p.object.DeletionTimestamp == nil {
+			if failure := p.fence(ctx); failure.Exists() {
+				return failure
+			}
 			below = p.content.NextSerial // It may connect again, and mint, before this call arrives.
 		}
 		if _, failure := p.held.Sweep(ctx, p.content.Outlives, below, p.supplied.Token); failure.Exists() {
@@ -99,6 +102,20 @@ func (p *pass) retire(ctx context.Context) condition.Verdict {
 	}
 	p.held, p.content = nil, token.Stored{Shared: plane.SharedWith(p.object)}
 	return condition.Verdict{}
+}
+
+// fence moves the serial on, so that a mint which another process has begun can no longer store its token (P1).
+func (p *pass) fence(ctx context.Context) condition.Verdict {
+	if p.secret == nil || p.fenced == p.content.NextSerial {
+		return condition.Verdict{}
+	}
+	next := p.content
+	next.NextSerial++
+	failure := p.store(ctx, p.held, next)
+	if !failure.Exists() {
+		p.fenced = next.NextSerial
+	}
+	return failure
 }
 
 func (p *pass) write(ctx context.Context, secret *corev1.Secret, dryRun bool) condition.Verdict {
