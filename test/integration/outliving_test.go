@@ -72,6 +72,20 @@ func TestTheTokenOutlivesItsControlPlaneOnlyToRevoke(t *testing.T) {
 	equal(t, "creates", s.creates(), 1)
 }
 
+func TestAMintUnderWayIsFencedOffOnceBeforeTheTokensAreDeleted(t *testing.T) {
+	s := connected(t)
+	first := s.workingToken()
+	serial := func() string { return s.tokenSecret().Annotations["coder.com/next-token-serial"] }
+	equal(t, "the serial", serial(), "1")
+	s.Coder.Inject(codersim.DeleteToken, codersim.InternalError, codersim.Forever)
+	s.CreateSource()
+	s.editPlane(s.SharedForm)
+	s.Until("three deletes have failed", recheck, func() bool { return s.Coder.Count(codersim.DeleteToken) >= 3 })
+	equal(t, "the serial meanwhile", serial(), "2")
+	s.Coder.ClearFaults()
+	s.Until("the token is deleted", time.Minute, func() bool { return !s.hasToken(first.Name) })
+}
+
 func TestTheTokenOutlivesItsControlPlaneForARecord(t *testing.T) {
 	s := issued(t)
 	s.leaveARecord()
