@@ -60,7 +60,7 @@ func (c *Connection) poll(ctx context.Context) time.Time {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	nextTurn := c.redispatch()
+	nextTurn := c.dispatch()
 	if c.view.Client == nil {
 		return time.Time{}
 	}

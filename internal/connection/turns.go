@@ -45,8 +45,6 @@ type share struct {
 	held   int
 	// creating counts the turns that are inside CreateKey.
 	creating int
-	// called counts those who were woken for a turn and have not come yet, so that no others are woken for the same.
-	called int
 	// waiting is in order of arrival.
 	waiting   []loop.Target
 	isWaiting map[loop.Target]bool
@@ -77,7 +75,6 @@ func (c *Connection) TakeTurn(target loop.Target, lane Lane) *Turn {
 		s = &share{party: p, isWaiting: map[loop.Target]bool{}}
 		c.turns.shares[p] = s
 	}
-	s.called = max(s.called-1, 0)
 	if creates, _ := c.ration.room(c.turns.paced, now); s.room() <= 0 || (lane == Paced && creates == 0) {
 		c.enqueue(s, target)
 		return nil
@@ -156,7 +153,6 @@ func (t *Turn) End() {
 	defer c.mu.Unlock()
 	if s.held--; s.held == 0 {
 		s.server.holders[s.lane].Add(-1)
-		s.called = 0 // They may never come, and no later End would make up for that.
 	}
 	if s.lane == Paced {
 		c.turns.paced--
@@ -171,26 +167,20 @@ func (c *Connection) forgetIfIdle(s *share) {
 	}
 }
 
-// redispatch gives up on those who were called, because they may no longer want their turn.
-func (c *Connection) redispatch() time.Time {
-	for _, s := range c.turns.queue {
-		s.called = 0
-	}
-	return c.dispatch()
-}
-
-// dispatch wakes as many as there is room for, one from each party in rotation, and returns when to redispatch.
+// dispatch wakes as many as there is room for, one from each party in rotation, and returns when to look again.
+// It looks again even after waking some, because those may no longer want their turn.
 func (c *Connection) dispatch() time.Time {
 	now := c.registry.now()
 	creates, opens := c.ration.room(c.turns.paced, now)
 	creates = min(creates, maxTurns)
+	woken := map[*share]int{}
 	for i := 0; i < len(c.turns.queue); {
 		s := c.turns.queue[i]
-		if (s.lane == Paced && creates == 0) || s.called >= s.room() {
+		if (s.lane == Paced && creates == 0) || woken[s] >= s.room() {
 			i++
 			continue
 		}
-		if s.called++; s.lane == Paced {
+		if woken[s]++; s.lane == Paced {
 			creates--
 		}
 		c.registry.wake(s.waiting[0])

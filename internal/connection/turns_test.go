@@ -62,28 +62,6 @@ func TestAFullLaneWakesTheNextInOrderAndLeavesTheOtherFree(t *testing.T) {
 	p.wantWoken("one turn has ended", "bob")
 }
 
-func TestEachFreeTurnWakesOneWaiterAndNoTurnIsLostToThoseWhoStayAway(t *testing.T) {
-	p := newPolled(t)
-	turns := takeAll(p.Connection, object("0"), Paced)
-	for i := 1; i < 100; i++ {
-		p.TakeTurn(object(fmt.Sprint(i)), Paced)
-	}
-	p.runFor(0)
-	p.woken = nil
-	for _, turn := range turns[:3] {
-		turn.End()
-	}
-	p.wantWoken("three turns have ended", "0", "1", "2")
-	p.runFor(0)
-	p.wantWoken("none of them has come", "3", "4", "5")
-	for _, turn := range turns[3 : maxTurns-1] {
-		turn.End()
-	}
-	p.woken = nil
-	turns[maxTurns-1].End()
-	p.wantWoken("the last turn has ended, with 23 called and none come", "26")
-}
-
 func TestNobodyWaitsForTheTurnsOfOthers(t *testing.T) {
 	p := newRationed(t)
 	record := loop.Target{Loop: loop.CleanupRecords, Name: types.NamespacedName{Namespace: "victim"}}
