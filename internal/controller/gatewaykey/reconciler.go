@@ -120,7 +120,8 @@ func (r *reconciler) affected(ctx context.Context, before, after client.Object) 
 	switch subject := loop.Subject(before, after).(type) {
 	case *v1alpha1.CoderAIGatewayKey:
 		watched, _ := after.(*v1alpha1.CoderAIGatewayKey)
-		if name := client.ObjectKeyFromObject(subject); r.objects.hear(name, watched) || loop.Reconfigured(before, after) {
+		name := client.ObjectKeyFromObject(subject)
+		if r.objects.hear(name, watched) || loop.Reconfigured(before, after) {
 			return []types.NamespacedName{name}
 		}
 		return nil
