@@ -121,5 +121,11 @@ func (w *world) isNewest(key *keyFacts) bool {
 		return false
 	}
 	current := key.object.latest.Status.CurrentKey
-	return current == nil || current.Serial <= key.serial || !w.isAlive(current.Name)
+	if current == nil || current.Serial <= key.serial || !w.isAlive(current.Name) {
+		return true
+	}
+	// The object has moved to another Coder, and this is the newest that it has left behind.
+	return key.alive && !slices.ContainsFunc(w.keys, func(later *keyFacts) bool {
+		return later.object == key.object && later.coder == key.coder && later.alive && later.serial > key.serial
+	})
 }
