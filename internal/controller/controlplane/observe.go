@@ -24,14 +24,20 @@ import (
 )
 
 // observe reads live, gives the connection the token that we hold, and works out what its Secret should hold.
-func (p *pass) observe(ctx context.Context) (err error) {
+func (p *pass) observe(ctx context.Context) error {
+	// Invariant (P1): the token Secret is read first, and each write is conditional on it. So a paused leader never
+	// lets go of a token, or replaces it, for a reason that is older than that token.
+	secret, err := p.readSecret(ctx, token.SecretName(p.namespace, p.name))
+	if err != nil {
+		return err
+	}
 	cached := p.object
 	p.object, err = p.cluster.ControlPlane(ctx, p.name)
 	// A namespace that is gone has taken our Role there with it, and its token is still to be deleted.
 	if err != nil && (cached != nil || !apierrors.IsForbidden(err)) {
 		return fmt.Errorf("reading the object: %w", err)
 	}
-	if err := errors.Join(p.readSupplied(ctx), p.readSecrets(ctx)); err != nil {
+	if err := errors.Join(p.readSupplied(ctx), p.findSecrets(ctx, secret)); err != nil {
 		return err
 	}
 	p.findToken(ctx)
@@ -77,17 +83,14 @@ func (p *pass) readSupplied(ctx context.Context) error {
 	return nil
 }
 
-func (p *pass) readSecrets(ctx context.Context) error {
-	name := token.SecretName(p.namespace, p.name)
-	switch secret, err := p.readSecret(ctx, name); {
-	case err != nil:
-		return err
-	case p.isOurs(secret):
+// findSecrets takes what was read under the token Secret's name, and looks for an old one.
+func (p *pass) findSecrets(ctx context.Context, secret *corev1.Secret) error {
+	if p.isOurs(secret) {
 		p.secret, p.secretState = secret, plane.Current
-	case secret != nil:
+	} else if secret != nil {
 		p.secretState = plane.Foreign
 	}
-	if p.oldSecretName() == name {
+	if p.oldSecretName() == token.SecretName(p.namespace, p.name) {
 		return nil
 	}
 	// Once there is a token, the cache tells whether an old Secret is worth a request.
