@@ -47,6 +47,10 @@ var corners = map[string][]Episode{
 	"a paused leader rolls a workload after the next rotation": {
 		issued, do("trigger", time.Minute, Strike{anywhere, pausePastSettling}), rotated,
 	},
+	"a paused leader lets go of a token that is newer than its view of the control plane": {
+		they("share", time.Second), do("share", 0, Strike{anywhere, "leader pauses for 20 s"}),
+		do("connect locally", time.Minute),
+	},
 	"a paused leader writes a key that has been swept": {
 		issued, do("trigger", time.Second, Strike{anywhere, pausePastSettling}), do("suspend or resume", 7*time.Minute),
 	},
