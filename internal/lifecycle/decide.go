@@ -2,7 +2,7 @@
 // The controller fetches the facts, and before a step that cannot be undone it makes them fresh and asks again.
 //
 // A key is created only by issue. A key is deleted only by revoke, sweep, retire, inherit and deleteObject, or by a
-// cleanup record that deleteObject or leaveFormerDeployments has written. Each duty has a file of its name.
+// cleanup record that deleteObject (delete.go) or leaveFormerDeployments (deployment.go) has written.
 // While an object's pass hangs, the controller's backstop deletes the keys for which IsCondemned is true.
 package lifecycle
 

@@ -93,7 +93,7 @@ func (p *pass) run(stopping context.Context) (time.Time, error) {
 // end gives back what the pass holds.
 func (p *pass) end() {
 	if p.endTurn(); p.isExpected {
-		p.rollouts.Settle()
+		p.rollouts.StopExpecting()
 	}
 }
 

@@ -342,7 +342,7 @@ func (w *world) issue(keys []types.NamespacedName, apart time.Duration) {
 	for _, key := range keys {
 		w.run(apart)
 		w.ask(key, 1, consumers.RollAll)
-		w.Settle()
+		w.StopExpecting()
 	}
 }
 
@@ -371,7 +371,7 @@ func TestALookThatTheEndOfABurstOvertakesIsFollowedAtOnce(t *testing.T) {
 		w.fault = func(memkube.Call) error {
 			w.fault = nil
 			w.issue(keys[50:], 0)
-			w.Settle()
+			w.StopExpecting()
 			return nil
 		}
 		w.Expect()

@@ -44,7 +44,7 @@ type burst struct {
 	endedIn int
 }
 
-// Expect says that a key is on its way, of which an order may come. Settle must follow.
+// Expect says that a key is on its way, of which an order may come. StopExpecting must follow.
 func (b *Board) Expect() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -52,8 +52,8 @@ func (b *Board) Expect() {
 	b.burst.size++
 }
 
-// Settle says that an expected order has been placed, or is not coming. The last of a burst ends every rest.
-func (b *Board) Settle() {
+// StopExpecting says that an order has been placed, or is not coming. The last of a burst ends every rest.
+func (b *Board) StopExpecting() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.burst.expected--; b.burst.expected > 0 || b.burst.size < minBurst {
