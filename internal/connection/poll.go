@@ -60,11 +60,10 @@ func (c *Connection) poll(ctx context.Context) time.Time {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	nextTurn := c.dispatch()
-	if c.view.Client == nil {
+	if c.dispatch(); c.view.Client == nil {
 		return time.Time{}
 	}
-	return timing.Earliest(timing.Latest(c.nextList(), c.registry.now()), nextTurn)
+	return timing.Earliest(timing.Latest(c.nextList(), c.registry.now()), c.turns.opens)
 }
 
 func (c *Connection) nextList() time.Time {

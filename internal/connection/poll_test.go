@@ -143,7 +143,7 @@ func TestOnlyCodersOwnLimitOnACreatePausesTheLists(t *testing.T) {
 		client := coder.New(p.View().Client.Endpoint(),
 			coder.Options{Now: time.Now, Transport: waitAMinute{p.server, text}})
 		p.Use(client, p.server.DeploymentID())
-		turn := p.TakeTurn(object("alice"), Paced)
+		turn := takeTurn(p.Connection, object("alice"), Paced)
 		_, err := turn.CreateKey(t.Context(), client, alice.Name(0))
 		turn.End()
 		p.runFor(time.Minute - time.Second)

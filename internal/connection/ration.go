@@ -46,23 +46,18 @@ func (r *ration) hear(budget coder.Budget, retryAfter time.Duration, now time.Ti
 
 func (r *ration) reserve() int { return min(max(r.budget.Limit/10, 4*polls), r.budget.Limit*2/3) }
 
-// room is how many more creates may start now, with some already on their way. If none may, it says when one can.
-func (r *ration) room(inFlight int, now time.Time) (creates int, next time.Time) {
+// nextCreate is zero if one more create may start now, with some already on their way. Else it says when one can.
+func (r *ration) nextCreate(inFlight int, now time.Time) time.Time {
 	if now.Before(r.blockedUntil) {
-		return 0, r.blockedUntil
-	}
-	if r.budget.Limit == 0 {
-		return maxTurns, time.Time{}
+		return r.blockedUntil
 	}
 	// Beyond one full lane, peers are not counted again: turns that hang must not use up the limit unspent.
 	left := r.budget.Remaining - inFlight - (peers-1)*min(inFlight, maxTurns)
-	if left > r.reserve() {
-		return 1 + (left-r.reserve())/peers, time.Time{}
+	next := trickle(r.lastCreate, left-r.reserve()/2)
+	if r.budget.Limit == 0 || left > r.reserve() || !now.Before(next) {
+		return time.Time{}
 	}
-	if next := trickle(r.lastCreate, left-r.reserve()/2); now.Before(next) {
-		return 0, next
-	}
-	return 1, time.Time{}
+	return next
 }
 
 // nextList is the earliest time for a requested list.

@@ -42,7 +42,6 @@ func (c crowd) run(t *testing.T, span time.Duration) (calls int, refusals []time
 		p.hear(budget, coder.Classify(err).RetryAfter, now)
 	}
 	create := func(p *ration) {
-		p.lastCreate = now
 		key, budget, err := client.CreateKey(t.Context(), "key")
 		server.DeleteKey(key.ID)
 		call(p, budget, err)
@@ -56,8 +55,11 @@ func (c crowd) run(t *testing.T, span time.Duration) (calls int, refusals []time
 				_, budget, err := client.ScanKeys(t.Context(), func(coder.Key) {})
 				call(&rations[i], budget, err)
 			}
-			room, _ := rations[i].room(0, now)
-			for range min(room, maxTurns) {
+			room := 0
+			for ; room < maxTurns && rations[i].nextCreate(room, now).IsZero(); room++ {
+				rations[i].lastCreate = now
+			}
+			for range room {
 				create(&rations[i])
 			}
 		}
@@ -97,10 +99,10 @@ func TestRetryAfterStopsEveryCreate(t *testing.T) {
 	p.hear(coder.Budget{}, time.Minute, start)
 	p.hear(coder.Budget{}, time.Second, start)
 	end := start.Add(time.Minute)
-	if room, next := p.room(0, end.Add(-time.Second)); room != 0 || !next.Equal(end) || !p.isExhausted(start) {
-		t.Errorf("a second early: room for %d, next at %s", room, next)
+	if next := p.nextCreate(0, end.Add(-time.Second)); !next.Equal(end) || !p.isExhausted(start) {
+		t.Errorf("a second early: the next create is at %s", next)
 	}
-	if room, _ := p.room(0, end); room == 0 || p.isExhausted(end) {
+	if !p.nextCreate(0, end).IsZero() || p.isExhausted(end) {
 		t.Error("there is no room when the wait has ended")
 	}
 }

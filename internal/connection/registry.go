@@ -34,6 +34,8 @@ type Registry struct {
 	byName map[types.NamespacedName]*Connection
 	// followed is the one connection that each follower follows.
 	followed map[loop.Target]*Connection
+	// places are the turns that targets keep from one pass to the next.
+	places map[loop.Target][Lanes]*Turn
 	// owners holds the keyname.Owner of each key object that the process sees, whether it follows anything or not.
 	owners sync.Map
 }
@@ -42,6 +44,7 @@ type Registry struct {
 func NewRegistry(now func() time.Time, wake loop.Wake) *Registry {
 	return &Registry{
 		now: now, wake: wake, byName: map[types.NamespacedName]*Connection{}, followed: map[loop.Target]*Connection{},
+		places: map[loop.Target][Lanes]*Turn{},
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"coder-key-operator/internal/coder"
 	"coder-key-operator/internal/loop"
-	"coder-key-operator/internal/timing"
 )
 
 // Lane is a class of turns.
@@ -17,7 +16,9 @@ type Lane int
 const (
 	// Paced creates wait for room under Coder's rate limit.
 	Paced Lane = iota
-	// Urgent is for deletes, and for the create that replaces a stolen key.
+	// Routine is for the deletes that no person is waiting for.
+	Routine
+	// Urgent is for a revocation: its deletes, and the create that replaces a stolen key.
 	Urgent
 	// Lanes is their number.
 	Lanes
@@ -28,7 +29,7 @@ const maxTurns = 24
 
 // minTurns is what a party may hold however many others do. So no party ever waits for another's turn to end, and
 // a turn may be held across calls that hang.
-var minTurns = [Lanes]int{Paced: 1, Urgent: 4}
+var minTurns = [Lanes]int{Paced: 1, Routine: 1, Urgent: 4}
 
 // party is those who share a fate on a connection: one namespace's objects, or the cleanup records, in one lane.
 type party struct {
@@ -46,8 +47,7 @@ type share struct {
 	// creating counts the turns that are inside CreateKey.
 	creating int
 	// waiting is in order of arrival.
-	waiting   []loop.Target
-	isWaiting map[loop.Target]bool
+	waiting []*Turn
 }
 
 // turns are all the shares of a connection.
@@ -57,54 +57,126 @@ type turns struct {
 	queue []*share
 	// paced counts the paced turns held.
 	paced int
+	// opens is when the rate limit next has room, if anyone waits for that.
+	opens time.Time
 }
 
-// Turn is the right to call Coder in one lane. It must be ended.
+// Turn is a place in a lane's queue, and then the right to call Coder. It is handed to the first in line, so that
+// nobody is overtaken, and nobody is woken in vain.
 type Turn struct {
 	connection *Connection
 	share      *share
+	target     loop.Target
+	state      turnState
 }
 
-// TakeTurn returns nil if the rate limit or the target's share has no room. The target is then woken when it has.
-func (c *Connection) TakeTurn(target loop.Target, lane Lane) *Turn {
+type turnState int
+
+const (
+	arriving turnState = iota
+	// waiting: the target has been refused, and is woken when it has the turn.
+	waiting
+	held
+	ended
+)
+
+// join returns a turn that is held or waiting.
+func (c *Connection) join(target loop.Target, lane Lane) *Turn {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	p, now := party{lane, target.Loop, target.Name.Namespace}, c.registry.now()
+	p := party{lane, target.Loop, target.Name.Namespace}
 	s := c.turns.shares[p]
 	if s == nil {
-		s = &share{party: p, isWaiting: map[loop.Target]bool{}}
+		s = &share{party: p}
 		c.turns.shares[p] = s
 	}
-	if creates, _ := c.ration.room(c.turns.paced, now); s.room() <= 0 || (lane == Paced && creates == 0) {
-		c.enqueue(s, target)
-		return nil
+	t := &Turn{connection: c, share: s, target: target}
+	if s.waiting = append(s.waiting, t); len(s.waiting) == 1 {
+		c.turns.queue = append(c.turns.queue, s)
 	}
+	if c.dispatch(); t.state == arriving {
+		t.state = waiting
+	}
+	return t
+}
+
+func (t *Turn) is(state turnState) bool {
+	t.connection.mu.Lock()
+	defer t.connection.mu.Unlock()
+	return t.state == state
+}
+
+// End gives the turn, or the place, to whoever is next. Ending it again does nothing.
+func (t *Turn) End() {
+	c, s := t.connection, t.share
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch t.state {
+	case ended:
+		return
+	case held:
+		if s.held--; s.held == 0 {
+			s.server.holders[s.lane].Add(-1)
+		}
+		if s.lane == Paced {
+			c.turns.paced--
+		}
+	default:
+		if s.waiting = without(s.waiting, t); len(s.waiting) == 0 {
+			c.turns.queue = without(c.turns.queue, s)
+		}
+	}
+	if t.state = ended; s.held == 0 && len(s.waiting) == 0 {
+		delete(c.turns.shares, s.party)
+	}
+	c.dispatch()
+}
+
+func without[T comparable](items []T, item T) []T {
+	return slices.DeleteFunc(items, func(other T) bool { return other == item })
+}
+
+// dispatch hands out as many turns as there is room for, one to each party in rotation.
+func (c *Connection) dispatch() {
+	now := c.registry.now()
+	var opens time.Time
+	for i := 0; i < len(c.turns.queue); {
+		s := c.turns.queue[i]
+		if s.lane == Paced && opens.IsZero() {
+			opens = c.ration.nextCreate(c.turns.paced, now)
+		}
+		if (s.lane == Paced && !opens.IsZero()) || !s.hasRoom() {
+			i++
+			continue
+		}
+		c.handOver(s, now)
+		if c.turns.queue = slices.Delete(c.turns.queue, i, i+1); len(s.waiting) > 0 {
+			c.turns.queue = append(c.turns.queue, s)
+		}
+	}
+	if !opens.Equal(c.turns.opens) {
+		c.turns.opens = opens
+		c.wakeLister() // Its loop is the queue's timer.
+	}
+}
+
+func (s *share) hasRoom() bool {
+	return s.held < minTurns[s.lane] || s.held < maxTurns/int(s.server.holders[s.lane].Load())
+}
+
+func (c *Connection) handOver(s *share, now time.Time) {
+	t := s.waiting[0]
+	if t.state == waiting {
+		c.registry.wake(t.target)
+	}
+	s.waiting, t.state = s.waiting[1:], held
 	if s.held++; s.held == 1 {
 		s.server = c.server
-		s.server.holders[lane].Add(1)
+		s.server.holders[s.lane].Add(1)
 	}
-	if lane == Paced {
+	if s.lane == Paced {
 		c.turns.paced++
 		c.ration.lastCreate = now
-	}
-	return &Turn{c, s}
-}
-
-// room is how many more turns the party may take.
-func (s *share) room() int {
-	if s.held == 0 {
-		return minTurns[s.lane]
-	}
-	return max(maxTurns/int(s.server.holders[s.lane].Load()), minTurns[s.lane]) - s.held
-}
-
-func (c *Connection) enqueue(s *share, target loop.Target) {
-	if s.isWaiting[target] {
-		return
-	}
-	if s.isWaiting[target], s.waiting = true, append(s.waiting, target); len(s.waiting) == 1 {
-		c.turns.queue = append(c.turns.queue, s)
-		c.wakeLister() // Its loop is the queue's timer.
 	}
 }
 
@@ -144,55 +216,4 @@ func (t *Turn) beginCreate() (allowed bool) {
 	}
 	s.creating++
 	return true
-}
-
-// End gives the turn to whoever is next.
-func (t *Turn) End() {
-	c, s := t.connection, t.share
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if s.held--; s.held == 0 {
-		s.server.holders[s.lane].Add(-1)
-	}
-	if s.lane == Paced {
-		c.turns.paced--
-	}
-	c.forgetIfIdle(s)
-	c.dispatch()
-}
-
-func (c *Connection) forgetIfIdle(s *share) {
-	if s.held == 0 && len(s.waiting) == 0 {
-		delete(c.turns.shares, s.party)
-	}
-}
-
-// dispatch wakes as many as there is room for, one from each party in rotation, and returns when to look again.
-// It looks again even after waking some, because those may no longer want their turn.
-func (c *Connection) dispatch() time.Time {
-	now := c.registry.now()
-	creates, opens := c.ration.room(c.turns.paced, now)
-	creates = min(creates, maxTurns)
-	woken := map[*share]int{}
-	for i := 0; i < len(c.turns.queue); {
-		s := c.turns.queue[i]
-		if (s.lane == Paced && creates == 0) || woken[s] >= s.room() {
-			i++
-			continue
-		}
-		if woken[s]++; s.lane == Paced {
-			creates--
-		}
-		c.registry.wake(s.waiting[0])
-		delete(s.isWaiting, s.waiting[0])
-		s.waiting, c.turns.queue = s.waiting[1:], slices.Delete(c.turns.queue, i, i+1)
-		if len(s.waiting) > 0 {
-			c.turns.queue = append(c.turns.queue, s)
-		}
-		c.forgetIfIdle(s)
-	}
-	if len(c.turns.queue) == 0 {
-		return time.Time{}
-	}
-	return timing.Earliest(opens, now.Add(time.Second))
 }

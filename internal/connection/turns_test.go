@@ -17,9 +17,19 @@ func in(namespace string, name any) loop.Target {
 	return loop.Target{Loop: loop.GatewayKeys, Name: types.NamespacedName{Namespace: namespace, Name: fmt.Sprint(name)}}
 }
 
-// takeAll takes turns for a target until one is refused.
+// takeTurn is a pass that goes on for as long as it has a turn, and ends if it is refused.
+func takeTurn(c *Connection, target loop.Target, lane Lane) *Turn {
+	caller := c.registry.CallerFor(target)
+	turn := caller.TakeTurn(c, lane)
+	if turn == nil {
+		caller.Close()
+	}
+	return turn
+}
+
+// takeAll runs passes for a target until one is refused.
 func takeAll(c *Connection, target loop.Target, lane Lane) (turns []*Turn) {
-	for turn := c.TakeTurn(target, lane); turn != nil; turn = c.TakeTurn(target, lane) {
+	for turn := takeTurn(c, target, lane); turn != nil; turn = takeTurn(c, target, lane) {
 		turns = append(turns, turn)
 	}
 	return turns
@@ -38,7 +48,7 @@ func newRationed(t *testing.T) *polled {
 
 // create reports whether the target got a turn, and a key with it.
 func (p *polled) create(target loop.Target, lane Lane) (created bool) {
-	turn := p.TakeTurn(target, lane)
+	turn := takeTurn(p.Connection, target, lane)
 	if turn == nil {
 		return false
 	}
@@ -50,22 +60,57 @@ func (p *polled) create(target loop.Target, lane Lane) (created bool) {
 	return p.server.DeleteKey(key.ID)
 }
 
-func TestAFullLaneWakesTheNextInOrderAndLeavesTheOtherFree(t *testing.T) {
+func TestAnEndedTurnGoesToTheFirstInLineAndToNobodyElse(t *testing.T) {
 	p := newPolled(t)
 	p.woken = nil
-	turns := takeAll(p.Connection, object("bob"), Paced)
+	turns := takeAll(p.Connection, object("first"), Paced)
 	fixture.Same(t, len(turns), maxTurns)
-	if p.TakeTurn(object("alice"), Paced) != nil || p.TakeTurn(object("urgent"), Urgent) == nil {
-		t.Fatal("want no paced turn, and an urgent one")
-	}
+	gets := func(name string) bool { return takeTurn(p.Connection, object(name), Paced) != nil }
+	fixture.Same(t, []bool{gets("second"), gets("first")}, []bool{false, false}) // Asking again keeps the place.
 	turns[0].End()
-	p.wantWoken("one turn has ended", "bob")
+	turns[0].End()
+	p.wantWoken("one turn has ended", "first")
+	fixture.Same(t, []bool{gets("newcomer"), gets("second"), gets("first")}, []bool{false, false, true})
+	turns[1].End()
+	p.wantWoken("another has ended", "second")
+}
+
+func TestARevocationWaitsForNoRoutineWorkOfItsOwnNamespace(t *testing.T) {
+	p := newPolled(t)
+	for i := range 1000 {
+		takeTurn(p.Connection, in("a", i), Paced)
+		takeTurn(p.Connection, in("a", i), Routine)
+	}
+	fixture.Same(t, takeTurn(p.Connection, in("a", "stolen"), Urgent) != nil, true)
+}
+
+func TestNobodyWaitsBehindThoseWhoNoLongerWantATurn(t *testing.T) {
+	p := newPolled(t)
+	turns := takeAll(p.Connection, in("a", 0), Urgent)
+	for i := range 500 {
+		takeTurn(p.Connection, in("a", i), Urgent)
+	}
+	takeTurn(p.Connection, in("a", "stolen"), Urgent)
+	turns[0].End() // The first has its turn by the time that its pass finds nothing to do.
+	p.woken = nil
+	for i := 499; i >= 0; i-- {
+		p.registry.CallerFor(in("a", i)).Close()
+	}
+	p.wantWoken("the others' passes", "stolen")
+	fixture.Same(t, takeTurn(p.Connection, in("a", "stolen"), Urgent) != nil, true)
+}
+
+func TestATargetThatChangesItsConnectionLeavesTheOldQueue(t *testing.T) {
+	p := newPolled(t)
+	takeAll(p.Connection, in("a", 1), Paced)
+	fixture.Same(t, takeTurn(p.registry.For(named("other")), in("a", 1), Paced) != nil, true)
+	fixture.Same(t, len(p.turns.queue), 0)
 }
 
 func TestNobodyWaitsForTheTurnsOfOthers(t *testing.T) {
 	p := newRationed(t)
 	record := loop.Target{Loop: loop.CleanupRecords, Name: types.NamespacedName{Namespace: "victim"}}
-	held := len(takeAll(p.Connection, record, Urgent))
+	held := len(takeAll(p.Connection, record, Routine))
 	for i := range 100 {
 		neighbour := p.registry.For(named(fmt.Sprint(i)))
 		neighbour.Use(p.View().Client, "")
@@ -77,7 +122,7 @@ func TestNobodyWaitsForTheTurnsOfOthers(t *testing.T) {
 	for lane := range Lanes {
 		fixture.Same(t, len(takeAll(p.Connection, in("victim", "a"), lane)), minTurns[lane])
 	}
-	if limit := 200*(minTurns[Paced]+minTurns[Urgent]) + 6*maxTurns; held > limit {
+	if limit := 200*(minTurns[Paced]+minTurns[Routine]+minTurns[Urgent]) + 9*maxTurns; held > limit {
 		t.Errorf("%d turns are held at one Coder, want at most %d", held, limit)
 	}
 }
@@ -88,7 +133,9 @@ func TestEndedTurnsLeaveNothingBehind(t *testing.T) {
 		takeAll(p.Connection, in("b", 1), Urgent)...) {
 		turn.End()
 	}
-	fixture.Same(t, []int{len(p.turns.shares), len(p.turns.queue)}, []int{0, 0})
+	p.registry.CallerFor(in("a", 1)).Close()
+	p.registry.CallerFor(in("b", 1)).Close()
+	fixture.Same(t, []int{len(p.turns.shares), len(p.turns.queue), len(p.registry.places)}, []int{0, 0, 0})
 	fixture.Same(t, len(takeAll(p.Connection, in("c", 1), Urgent)), maxTurns)
 }
 

@@ -78,11 +78,15 @@ type pass struct {
 	*reconciler
 	*memory
 	target    loop.Target
+	caller    *connection.Caller
 	configMap *corev1.ConfigMap
 	job       record.Record
 }
 
 func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (time.Time, error) {
+	target := loop.Target{Loop: loop.CleanupRecords, Name: name}
+	caller := r.connections.CallerFor(target)
+	defer caller.Close()
 	configMap, err := r.cluster.CachedRecord(ctx, name)
 	if err != nil || configMap == nil {
 		r.memories.Forget(name)
@@ -94,7 +98,7 @@ func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (
 		r.warn(ctx, configMap, fmt.Sprintf("This cleanup record cannot be read: %s. Its keys stay valid.", err))
 		return time.Time{}, nil
 	}
-	p := pass{r, r.memories.Of(configMap), loop.Target{Loop: loop.CleanupRecords, Name: name}, configMap, job}
+	p := pass{r, r.memories.Of(configMap), target, caller, configMap, job}
 	// The timer finds a control plane that appears later.
 	wake := r.now().Add(connection.PollInterval)
 	if p.warnAt.IsZero() {
@@ -153,8 +157,7 @@ func (p pass) finish(ctx context.Context, conn *connection.Connection, view conn
 	if keys = slices.DeleteFunc(keys, func(key keylist.Key) bool { return p.spares(key, object) }); len(keys) == 0 {
 		return nil
 	}
-	if turn := conn.TakeTurn(p.target, connection.Urgent); turn != nil {
-		defer turn.End()
+	if p.caller.TakeTurn(conn, connection.Routine) != nil {
 		deleteKeys(ctx, view.Client, keys)
 		p.since = p.connections.Tick()
 	}

@@ -63,7 +63,7 @@ func (p *pass) issue(ctx context.Context, plan lifecycle.Plan) error {
 }
 
 func (p *pass) create(ctx context.Context, name string, deadline time.Time, urgent bool) (coder.CreatedKey, error) {
-	defer p.endTurn()
+	defer p.turn.End()
 	p.fresh = freshness{}
 	timeout := deadline.Sub(p.now())
 	if timeout <= 0 {

@@ -44,7 +44,9 @@ type pass struct {
 	object *v1alpha1.CoderAIGatewayKey
 	secret *corev1.Secret
 	fresh  freshness
-	turn   turn
+	caller *connection.Caller
+	// turn is for the step that prepare has found ready.
+	turn *connection.Turn
 	// isExpected is true once the rollouts know that an order may come of this pass.
 	isExpected bool
 
@@ -92,7 +94,7 @@ func (p *pass) run(stopping context.Context) (time.Time, error) {
 
 // end gives back what the pass holds.
 func (p *pass) end() {
-	if p.endTurn(); p.isExpected {
+	if p.isExpected {
 		p.rollouts.StopExpecting()
 	}
 }
@@ -120,8 +122,8 @@ func (p *pass) advance(ctx context.Context, stopping bool) (outcome, error) {
 	switch state, err := p.prepare(ctx, plan.Step); {
 	case state == decideAgain:
 		return outcome{}, err
-	case state == mustWait:
-		return p.waitFor(ctx, plan)
+	case state != isReady:
+		return p.waitFor(ctx, plan, state)
 	case plan.Step.Action != lifecycle.Delete && p.isBraked():
 		return endAt(p.now().Add(writeInterval)), nil
 	case restsOnStatus(plan.Step.Action) && p.changesSubstance(plan.Status):
@@ -151,14 +153,14 @@ func (p *pass) rest(ctx context.Context, plan lifecycle.Plan) (outcome, error) {
 }
 
 // waitFor ends a pass whose step waits for a list or a turn, either of which wakes it.
-func (p *pass) waitFor(ctx context.Context, plan lifecycle.Plan) (outcome, error) {
+func (p *pass) waitFor(ctx context.Context, plan lifecycle.Plan, state readiness) (outcome, error) {
 	if p.memory.waitingSince.IsZero() {
 		p.memory.waitingSince = p.now()
 	}
 	until := p.memory.waitingSince.Add(quietWait)
 	isLong := !p.now().Before(until)
 	switch {
-	case p.turn.denied && plan.Step.Action == lifecycle.Create && (isLong || p.view.Rationed || plan.Step.Urgent):
+	case state == awaitsTurn && plan.Step.Action == lifecycle.Create && (isLong || p.view.Rationed || plan.Step.Urgent):
 		p.queued = true
 		return outcome{}, nil
 	case p.changesSubstance(plan.Status), isLong && p.changes(plan.Status):

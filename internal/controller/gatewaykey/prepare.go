@@ -31,13 +31,13 @@ const (
 	isReady readiness = iota
 	// decideAgain: something has been fetched, and the step may no longer be the right one.
 	decideAgain
-	mustWait
+	awaitsList
+	awaitsTurn
 )
 
 // prepare is the one place that fetches what a step must rest on. The reads come last, so nothing makes them old.
 func (p *pass) prepare(ctx context.Context, step lifecycle.Step) (readiness, error) {
 	isCreate := step.Action == lifecycle.Create
-	p.turn.denied = false
 	switch {
 	case step.Action == lifecycle.AddFinalizer:
 		return isReady, nil // It can be undone, and its write is conditional.
@@ -48,9 +48,9 @@ func (p *pass) prepare(ctx context.Context, step lifecycle.Step) (readiness, err
 		return decideAgain, p.dryRun(ctx)
 	case !p.listServes(step):
 		p.requestList()
-		return mustWait, nil
+		return awaitsList, nil
 	case (isCreate || step.Action == lifecycle.Delete) && !p.takeTurn(step):
-		return mustWait, nil
+		return awaitsTurn, nil
 	case isCreate && p.secret != nil && p.object.Status.Retry == nil:
 		// The marker and the key are written on condition of the versions that we saw, which is as good as a read.
 		// After a failed attempt a read may save a key, because that attempt's write may have landed late.
@@ -92,31 +92,17 @@ func (p *pass) listServes(step lifecycle.Step) bool {
 		!list.Begun.Before(step.ListSince) && p.now().Sub(list.Begun) <= keylist.MaxAge
 }
 
-// turn is the pass's place among the calls to Coder.
-type turn struct {
-	*connection.Turn
-	lane   connection.Lane
-	denied bool
-}
-
+// takeTurn uses the urgent lane only for an object that the pool treats as urgent too, so that no turn of that lane
+// is handed to an object which waits in line for a worker.
 func (p *pass) takeTurn(step lifecycle.Step) bool {
-	lane := connection.Urgent
+	lane := connection.Routine
 	if step.Action == lifecycle.Create && !step.Urgent {
 		lane = connection.Paced
+	} else if lifecycle.IsRevoking(p.object) {
+		lane = connection.Urgent
 	}
-	if p.turn.Turn == nil || p.turn.lane != lane {
-		p.endTurn()
-		p.turn = turn{Turn: p.connection.TakeTurn(p.target(), lane), lane: lane}
-	}
-	p.turn.denied = p.turn.Turn == nil
-	return !p.turn.denied
-}
-
-func (p *pass) endTurn() {
-	if p.turn.Turn != nil {
-		p.turn.End()
-	}
-	p.turn = turn{}
+	p.turn = p.caller.TakeTurn(p.connection, lane)
+	return p.turn != nil
 }
 
 // placeOrder keeps the rollout loops on the plan's order, and reports whether there is news for a decision.

@@ -75,6 +75,8 @@ func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (
 			r.unfinished.end(name)
 		}
 	}()
+	caller := r.connections.CallerFor(loop.Target{Loop: loop.GatewayKeys, Name: name})
+	defer caller.Close()
 	object, err := r.objects.newest(name, func() (*v1alpha1.CoderAIGatewayKey, error) {
 		return r.cluster.CachedKey(ctx, name)
 	})
@@ -91,7 +93,7 @@ func (r *reconciler) reconcile(ctx context.Context, name types.NamespacedName) (
 	if lifecycle.IsRevoking(object) {
 		r.wake(loop.Target{Loop: loop.Backstop, Name: name})
 	}
-	p := &pass{reconciler: r, name: name, object: object, memory: r.memories.Of(object)}
+	p := &pass{reconciler: r, name: name, object: object, memory: r.memories.Of(object), caller: caller}
 	defer p.end()
 	p.secret, err = r.secrets.newest(name, func() (*corev1.Secret, error) {
 		return r.cluster.CachedSecret(ctx, p.secretName())

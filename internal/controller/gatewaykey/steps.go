@@ -143,7 +143,7 @@ func (p *pass) noteFailure(ctx context.Context, err error) error {
 
 func (p *pass) delete(ctx context.Context, step lifecycle.Step) {
 	err := p.view.Client.DeleteKey(ctx, step.Key.ID)
-	p.endTurn()
+	p.turn.End()
 	var problem condition.Verdict
 	switch {
 	case err != nil:
