@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -73,5 +74,18 @@ func decodeOnly(section string, value, into any) error {
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal(data, into)
+	return json.Unmarshal(data, into, rounding)
+}
+
+// The API server takes a number that is nearly whole for an integer. Only a CEL rule on each field could refuse it,
+// at a cost to every write.
+var rounding = json.WithUnmarshalers(
+	json.JoinUnmarshalers(json.UnmarshalFunc(round[int32]), json.UnmarshalFunc(round[int64])))
+
+func round[T int32 | int64](data []byte, into *T) error {
+	var number float64
+	if !bytes.ContainsAny(data, ".eE") || json.Unmarshal(data, &number) != nil {
+		return json.Unmarshal(data, into)
+	}
+	return json.Unmarshal(fmt.Appendf(nil, "%.0f", number), into)
 }

@@ -156,9 +156,6 @@ spec:
                     maximum: 604800
                     minimum: 0
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number
-                      rule: type(self) == int
                   gracePeriodSeconds:
                     default: 3600
                     description: |-
@@ -168,9 +165,6 @@ spec:
                     maximum: 604800
                     minimum: 600
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number
-                      rule: type(self) == int
                   intervalSeconds:
                     default: 2592000
                     description: |-
@@ -184,8 +178,6 @@ spec:
                     - message: must be 0 (no scheduled rotation) or between 86400
                         (1 day) and 31536000 (365 days)
                       rule: self == 0 || self >= 86400
-                    - message: must be a whole number
-                      rule: type(self) == int
                   revokeBelowSerial:
                     description: |-
                       RevokeBelowSerial deletes every key with a lower serial now, with no grace period, also under suspend. Use it
@@ -196,9 +188,6 @@ spec:
                     maximum: 9007199254740991
                     minimum: 0
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number
-                      rule: type(self) == int
                   trigger:
                     description: |-
                       Trigger rotates the key once whenever it takes a new, non-empty value. The value that the object is created
@@ -217,9 +206,6 @@ spec:
                         maximum: 604800
                         minimum: 60
                         type: integer
-                        x-kubernetes-validations:
-                        - message: must be a whole number
-                          rule: type(self) == int
                       schedule:
                         description: Schedule says when the window opens, as a cron
                           line of five fields. "0 9 * * TUE" is each Tuesday at 09:00.
@@ -313,17 +299,11 @@ spec:
                   No key is created until the spec changes. 0 means no mismatch.
                 format: int64
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number
-                  rule: type(self) == int
               appliedGeneration:
                 description: AppliedGeneration is the latest generation for which
                   nothing was left to do.
                 format: int64
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number
-                  rule: type(self) == int
               conditions:
                 description: Conditions are Ready, Reconciling and Stalled.
                 items:
@@ -351,9 +331,6 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
-                      x-kubernetes-validations:
-                      - message: must be a whole number
-                        rule: type(self) == int
                     reason:
                       description: |-
                         reason contains a programmatic identifier indicating the reason for the condition's last transition.
@@ -393,10 +370,9 @@ spec:
                   ConsecutiveIssueFailures counts the create requests with an uncertain outcome, and the failed Secret writes,
                   since a key last reached the Secret.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number of 32 bits
-                  rule: self >= -2147483648 && self <= 2147483647
               consumerRestart:
                 description: ConsumerRestart tracks the restart of the workloads that
                   use the Secret, for the current key.
@@ -425,10 +401,9 @@ spec:
                       Round is 1 for the restart that follows a new key, and 2 for the one that follows when a replaced key is still
                       in use after its grace period.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number of 32 bits
-                      rule: self >= -2147483648 && self <= 2147483647
                 required:
                 - round
                 type: object
@@ -466,10 +441,9 @@ spec:
                     oldPodCount:
                       description: OldPodCount is the number of such pods.
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
-                      x-kubernetes-validations:
-                      - message: must be a whole number of 32 bits
-                        rule: self >= -2147483648 && self <= 2147483647
                     oldPods:
                       description: OldPods names the first 10 running pods that may
                         still have an older key.
@@ -480,10 +454,9 @@ spec:
                     pods:
                       description: Pods is how many pods the consumer should have.
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
-                      x-kubernetes-validations:
-                      - message: must be a whole number of 32 bits
-                        rule: self >= -2147483648 && self <= 2147483647
                     state:
                       description: State says how far the consumer has come.
                       type: string
@@ -491,10 +464,9 @@ spec:
                       description: UpdatedPods is how many are ready on the current
                         key.
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
-                      x-kubernetes-validations:
-                      - message: must be a whole number of 32 bits
-                        rule: self >= -2147483648 && self <= 2147483647
                   required:
                   - kind
                   - name
@@ -529,9 +501,6 @@ spec:
                       0.
                     format: int64
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number
-                      rule: type(self) == int
                   use:
                     description: Use says whether a gateway is connected with the
                       key.
@@ -554,9 +523,6 @@ spec:
                   deployment, or a new URL that lacks the current key. A spec change accepts that deployment. 0 means no change.
                 format: int64
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number
-                  rule: type(self) == int
               deploymentID:
                 description: DeploymentID identifies the Coder deployment in which
                   this object creates its keys.
@@ -574,9 +540,6 @@ spec:
                         was requested there.
                       format: int64
                       type: integer
-                      x-kubernetes-validations:
-                      - message: must be a whole number
-                        rule: type(self) == int
                     deploymentID:
                       description: DeploymentID identifies the deployment.
                       type: string
@@ -695,23 +658,14 @@ spec:
                     description: ConsumerWaitSeconds is that of spec.rotation.
                     format: int64
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number
-                      rule: type(self) == int
                   gracePeriodSeconds:
                     description: GracePeriodSeconds is that of spec.rotation.
                     format: int64
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number
-                      rule: type(self) == int
                   intervalSeconds:
                     description: IntervalSeconds is that of spec.rotation.
                     format: int64
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number
-                      rule: type(self) == int
                   rolledBack:
                     description: |-
                       RolledBack is true if Coder has listed keys of this object that are newer than its status, as it does after
@@ -731,9 +685,6 @@ spec:
                   No key is created until the kill switch is lifted. 0 means that it is off.
                 format: int64
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number
-                  rule: type(self) == int
               lastCreateAttemptTime:
                 description: |-
                   LastCreateAttemptTime is when the latest create request was sent. Orphans are deleted no sooner than the
@@ -753,9 +704,6 @@ spec:
                   nextSerial. Such a value revokes the keys issued so far, once.
                 format: int64
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number
-                  rule: type(self) == int
               lastHandledTrigger:
                 description: LastHandledTrigger is the latest value of spec.rotation.trigger
                   that a new key has served.
@@ -777,17 +725,11 @@ spec:
                   will use. It only grows, so no key name is used twice.
                 format: int64
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number
-                  rule: type(self) == int
               observedGeneration:
                 description: ObservedGeneration is the latest generation that the
                   operator has processed, or -1 before the first.
                 format: int64
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number
-                  rule: type(self) == int
               pendingKey:
                 description: |-
                   PendingKey marks a create request that may be in flight, or may have landed in Coder.
@@ -808,9 +750,6 @@ spec:
                     description: Serial is the serial of the requested key.
                     format: int64
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number
-                      rule: type(self) == int
                   trigger:
                     description: Trigger is the value of spec.rotation.trigger that
                       the key serves.
@@ -861,9 +800,6 @@ spec:
                         0.
                       format: int64
                       type: integer
-                      x-kubernetes-validations:
-                      - message: must be a whole number
-                        rule: type(self) == int
                     use:
                       description: Use says whether a gateway is connected with the
                         key.
@@ -903,9 +839,6 @@ spec:
                         description: Serial is the serial of the requested key.
                         format: int64
                         type: integer
-                        x-kubernetes-validations:
-                        - message: must be a whole number
-                          rule: type(self) == int
                       trigger:
                         description: Trigger is the value of spec.rotation.trigger
                           that the key serves.
@@ -920,9 +853,6 @@ spec:
                       A newer one retries at once.
                     format: int64
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number
-                      rule: type(self) == int
                   message:
                     description: Message says what went wrong.
                     type: string
@@ -933,10 +863,9 @@ spec:
                     description: Refusals counts the attempts in a row that certainly
                       created nothing.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number of 32 bits
-                      rule: self >= -2147483648 && self <= 2147483647
                   time:
                     description: Time is the earliest time of the next attempt.
                     format: date-time
@@ -953,9 +882,6 @@ spec:
                   is revoked. It only grows.
                 format: int64
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number
-                  rule: type(self) == int
               suspendedAt:
                 description: SuspendedAt is when the operator first saw spec.suspend
                   set.
@@ -968,9 +894,6 @@ spec:
                   operator deleted from a key that a person revoked.
                 format: int64
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number
-                  rule: type(self) == int
               url:
                 description: URL is where that deployment was last reached.
                 type: string
@@ -1173,9 +1096,6 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
-                      x-kubernetes-validations:
-                      - message: must be a whole number
-                        rule: type(self) == int
                     reason:
                       description: |-
                         reason contains a programmatic identifier indicating the reason for the condition's last transition.
@@ -1229,9 +1149,6 @@ spec:
                   operator has processed, or -1 before the first.
                 format: int64
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number
-                  rule: type(self) == int
               operatorAccessReady:
                 description: OperatorAccessReady is true while Coder accepts that
                   token as an Owner's.
@@ -1265,10 +1182,9 @@ spec:
               untrackedKeyCount:
                 description: UntrackedKeyCount is the number of such keys.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number of 32 bits
-                  rule: self >= -2147483648 && self <= 2147483647
               untrackedKeys:
                 description: |-
                   UntrackedKeys are the oldest 100 keys in Coder that belong to no CoderAIGatewayKey which this operator sees.

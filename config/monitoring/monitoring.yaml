@@ -491,7 +491,7 @@ spec:
       annotations:
         description: '{{ $labels.kind }} {{ $labels.object_namespace }}/{{ $labels.name
           }} holds a value that cannot be decoded. The operator''s log names the field.
-          Correct it with kubectl edit.'
+          Correct it with kubectl edit --subresource=status.'
         summary: The operator cannot read a field of an object.
       expr: max by (namespace, kind, object_namespace, name) (coder_keys_undecodable{job="coder-keys"})
         == 1

@@ -152,7 +152,7 @@ type unreadable struct {
 }
 
 func (u unreadable) Error() string {
-	return fmt.Sprintf("it has a value that cannot be read, in %s; mend that with kubectl edit", u.fields)
+	return fmt.Sprintf("it has a value that cannot be read, in %s; mend that with kubectl edit --subresource=status", u.fields)
 }
 
 // listKeys lists the key objects in the session's namespace, or in all, that match a label selector.

@@ -175,7 +175,7 @@ func TestAListNamesADeadOperatorOnceAndSurvivesABadObject(t *testing.T) {
 	around.operators.Operators[0].Running, around.operators.Operators[0].Silence = false, 3*time.Hour
 	err := s.showKeys(listing[keyObject]{
 		items:      []*keyObject{rotatedKey(v1alpha1.ReasonReady), unseen},
-		unreadable: []unreadable{{client.ObjectKey{Namespace: "coder", Name: "odd"}, "spec.rotation"}},
+		unreadable: []unreadable{{client.ObjectKey{Namespace: "coder", Name: "odd"}, "status.retry"}},
 	}, around)
 	wantText(t, out, `
 NAMESPACE   NAME   STATE          KEY AGE   ROTATION   OLD KEYS
@@ -186,8 +186,8 @@ coder       odd    Unreadable     -         -          -
   ago. No key is rotated or revoked meanwhile, and status may be out of date.
   Whoever runs it can look with 'kubectl get pods -n coder-keys'.
 - coder/new: Secret gw-key is not known to hold a working key.
-- coder/odd: It has a value that cannot be read, in spec.rotation; mend that
-  with kubectl edit.
+- coder/odd: It has a value that cannot be read, in status.retry; mend that with
+  kubectl edit --subresource=status.
 A person is needed for 3 key objects. Start with
 'coder-keys status gw -n coder'.
 `)

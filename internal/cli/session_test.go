@@ -32,11 +32,11 @@ func TestTheAPIServersWarningsAreDropped(t *testing.T) {
 
 func TestAnUndecodableObjectCostsOnlyItself(t *testing.T) {
 	s := sessionAnswered(t, `{"apiVersion": "coder.com/v1alpha1", "kind": "CoderAIGatewayKeyList", "items": [
-		{"metadata": {"name": "odd"}, "spec": {"rotation": {"consumerWaitSeconds": 3600.000000001}}},
+		{"metadata": {"name": "odd"}, "status": {"nextRotationTime": "2027-01-02t03:04:05z"}},
 		{"metadata": {"name": "fine"}}]}`)
 	keys, err := s.listKeys(t.Context(), "")
 	if err != nil || len(keys.items) != 1 || len(keys.unreadable) != 1 || keys.unreadable[0].Name != "odd" ||
-		!strings.Contains(keys.unreadable[0].Error(), "spec.rotation") {
+		!strings.Contains(keys.unreadable[0].Error(), "status.nextRotationTime") {
 		t.Errorf("got %+v, %v", keys, err)
 	}
 }

@@ -37,7 +37,7 @@ func (c *controllers) nameUndecodable(before, after client.Object) {
 	if fields == "" || fields == v1alpha1.UndecodableFields(before) {
 		return
 	}
-	message := fmt.Sprintf("The operator cannot read %s. Correct the value with kubectl edit.", fields)
+	message := fmt.Sprintf("The operator cannot read %s. Correct it with kubectl edit --subresource=status.", fields)
 	if _, isKey := after.(*v1alpha1.CoderAIGatewayKey); isKey {
 		message += " Until then it neither rotates nor revokes this object's keys."
 	}

@@ -3,6 +3,7 @@ package integration
 import (
 	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -29,14 +30,14 @@ func TestAStoredUndecodableObjectHarmsOnlyItself(t *testing.T) {
 	// An older schema let these values in.
 	const fields = "/spec/versions/0/schema/openAPIV3Schema/properties/"
 	s.Kubectl("patch", "crd", "coderaigatewaykeys.coder.com", "--type=json", "-p", `[{"op": "remove", "path": "`+
-		fields+`spec/properties/rotation/properties/consumerWaitSeconds/x-kubernetes-validations"}]`)
+		fields+`status/properties/nextRotationTime/pattern"}]`)
 	s.Kubectl("patch", "crd", "codercontrolplanes.coder.com", "--type=json", "-p", `[{"op": "remove", "path": "`+
 		fields+`status/properties/tokenExpiryTime/pattern"}]`)
 	patch := func(text string) client.Patch { return client.RawPatch(types.MergePatchType, []byte(text)) }
 	s.StopOperator()
 	s.Eventually("the values are stored", func() bool {
-		return s.Client.Patch(t.Context(), s.Key("odd"),
-			patch(`{"spec": {"rotation": {"consumerWaitSeconds": 3600.000000001}}}`)) == nil &&
+		return s.Client.Status().Patch(t.Context(), s.Key("odd"),
+			patch(`{"status": {"nextRotationTime": "2027-01-02t03:04:05z"}}`)) == nil &&
 			s.Client.Status().Patch(t.Context(), s.ControlPlane(),
 				patch(`{"status": {"tokenExpiryTime": "2027-01-02t03:04:05z"}}`)) == nil
 	})
@@ -46,8 +47,8 @@ func TestAStoredUndecodableObjectHarmsOnlyItself(t *testing.T) {
 
 	event := s.AwaitEvent("odd", "Undecodable")
 	equal(t, "the Event's type", event.Type, corev1.EventTypeWarning)
-	says(t, event.Message, "spec.rotation", "consumerWaitSeconds")
-	says(t, s.Logs(), "cannot read spec.rotation")
+	says(t, event.Message, "status.nextRotationTime", "kubectl edit --subresource=status")
+	says(t, s.Logs(), "cannot read status.nextRotationTime")
 	s.rotate(1)
 	s.RunFor(10 * atOnce)
 	equal(t, "what is undecodable in the control plane", s.ControlPlane().Undecodable, "")
@@ -55,7 +56,18 @@ func TestAStoredUndecodableObjectHarmsOnlyItself(t *testing.T) {
 	equal(t, "the odd object's version", s.Key("odd").ResourceVersion, before)
 	equal(t, "its key is valid", slices.Contains(s.Coder.KeyNames(), oddKey), true)
 
-	s.Must(s.Client.Patch(t.Context(), s.Key("odd"),
-		patch(`{"spec": {"rotation": {"consumerWaitSeconds": 3600, "revokeBelowSerial": 1}}}`)))
+	s.Must(s.Client.Patch(t.Context(), s.Key("odd"), patch(`{"spec": {"rotation": {"revokeBelowSerial": 1}}}`)))
+	s.Must(s.Client.Status().Patch(t.Context(), s.Key("odd"), patch(`{"status": {"nextRotationTime": null}}`)))
 	s.Eventually("it is served again", func() bool { return !slices.Contains(s.Coder.KeyNames(), oddKey) })
+}
+
+func TestANumberThatIsNearlyWholeCountsAsWhole(t *testing.T) {
+	s := newScene(t, harness.Options{})
+	s.Connect()
+	s.create()
+	s.awaitKey(0, atOnce)
+	s.Kubectl("patch", "gatewaykey", name, "--type=merge", "-p",
+		`{"spec": {"rotation": {"consumerWaitSeconds": 3600.000000001, "revokeBelowSerial": 1.0000000001}}}`)
+	s.awaitKey(1, atOnce)
+	equal(t, "the wait", s.Key(name).Spec.Rotation.ConsumerWait(), time.Hour)
 }

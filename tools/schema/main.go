@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"os"
@@ -76,8 +77,9 @@ func narrow(schema node, t reflect.Type) {
 		schema["pattern"] = time
 	case t == reflect.TypeFor[metav1.MicroTime]():
 		schema["pattern"] = microTime
-	case schema["type"] == "integer":
-		narrowInteger(schema)
+	case schema["format"] == "int32": // The format alone bounds nothing.
+		schema["minimum"] = cmp.Or(schema["minimum"], any(math.MinInt32))
+		schema["maximum"] = cmp.Or(schema["maximum"], any(math.MaxInt32))
 	case t.Kind() == reflect.Pointer:
 		narrow(schema, t.Elem())
 	case t.Kind() == reflect.Slice:
@@ -102,17 +104,4 @@ func narrowFields(schema node, t reflect.Type) {
 	if values := child(schema, "properties", "labels", "additionalProperties"); values != nil {
 		values["maxLength"], values["pattern"] = validation.LabelValueMaxLength, labelValue
 	}
-}
-
-// narrowInteger adds a rule, because the type integer allows a number that is nearly whole, and CEL does not.
-func narrowInteger(schema node) {
-	rules, _ := schema["x-kubernetes-validations"].([]any)
-	rule := node{"rule": "type(self) == int", "message": "must be a whole number"}
-	if schema["format"] == "int32" {
-		rule = node{
-			"rule":    fmt.Sprintf("self >= %d && self <= %d", math.MinInt32, math.MaxInt32),
-			"message": "must be a whole number of 32 bits",
-		}
-	}
-	schema["x-kubernetes-validations"] = append(rules, rule)
 }

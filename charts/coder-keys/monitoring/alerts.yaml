@@ -68,7 +68,7 @@ groups:
           summary: The operator cannot read a field of an object.
           description: >-
             {{ $labels.kind }} {{ $labels.object_namespace }}/{{ $labels.name }} holds a value that cannot be decoded.
-            The operator's log names the field. Correct it with kubectl edit.
+            The operator's log names the field. Correct it with kubectl edit --subresource=status.
 
       # The two reasons that are left out have alerts of their own.
       - alert: CoderKeysStalled

@@ -124,9 +124,6 @@ spec:
                     maximum: 604800
                     minimum: 0
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number
-                      rule: type(self) == int
                   gracePeriodSeconds:
                     default: 3600
                     description: |-
@@ -136,9 +133,6 @@ spec:
                     maximum: 604800
                     minimum: 600
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number
-                      rule: type(self) == int
                   intervalSeconds:
                     default: 2592000
                     description: |-
@@ -152,8 +146,6 @@ spec:
                     - message: must be 0 (no scheduled rotation) or between 86400
                         (1 day) and 31536000 (365 days)
                       rule: self == 0 || self >= 86400
-                    - message: must be a whole number
-                      rule: type(self) == int
                   revokeBelowSerial:
                     description: |-
                       RevokeBelowSerial deletes every key with a lower serial now, with no grace period, also under suspend. Use it
@@ -164,9 +156,6 @@ spec:
                     maximum: 9007199254740991
                     minimum: 0
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number
-                      rule: type(self) == int
                   trigger:
                     description: |-
                       Trigger rotates the key once whenever it takes a new, non-empty value. The value that the object is created
@@ -185,9 +174,6 @@ spec:
                         maximum: 604800
                         minimum: 60
                         type: integer
-                        x-kubernetes-validations:
-                        - message: must be a whole number
-                          rule: type(self) == int
                       schedule:
                         description: Schedule says when the window opens, as a cron
                           line of five fields. "0 9 * * TUE" is each Tuesday at 09:00.
@@ -281,17 +267,11 @@ spec:
                   No key is created until the spec changes. 0 means no mismatch.
                 format: int64
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number
-                  rule: type(self) == int
               appliedGeneration:
                 description: AppliedGeneration is the latest generation for which
                   nothing was left to do.
                 format: int64
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number
-                  rule: type(self) == int
               conditions:
                 description: Conditions are Ready, Reconciling and Stalled.
                 items:
@@ -319,9 +299,6 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
-                      x-kubernetes-validations:
-                      - message: must be a whole number
-                        rule: type(self) == int
                     reason:
                       description: |-
                         reason contains a programmatic identifier indicating the reason for the condition's last transition.
@@ -361,10 +338,9 @@ spec:
                   ConsecutiveIssueFailures counts the create requests with an uncertain outcome, and the failed Secret writes,
                   since a key last reached the Secret.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number of 32 bits
-                  rule: self >= -2147483648 && self <= 2147483647
               consumerRestart:
                 description: ConsumerRestart tracks the restart of the workloads that
                   use the Secret, for the current key.
@@ -393,10 +369,9 @@ spec:
                       Round is 1 for the restart that follows a new key, and 2 for the one that follows when a replaced key is still
                       in use after its grace period.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number of 32 bits
-                      rule: self >= -2147483648 && self <= 2147483647
                 required:
                 - round
                 type: object
@@ -434,10 +409,9 @@ spec:
                     oldPodCount:
                       description: OldPodCount is the number of such pods.
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
-                      x-kubernetes-validations:
-                      - message: must be a whole number of 32 bits
-                        rule: self >= -2147483648 && self <= 2147483647
                     oldPods:
                       description: OldPods names the first 10 running pods that may
                         still have an older key.
@@ -448,10 +422,9 @@ spec:
                     pods:
                       description: Pods is how many pods the consumer should have.
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
-                      x-kubernetes-validations:
-                      - message: must be a whole number of 32 bits
-                        rule: self >= -2147483648 && self <= 2147483647
                     state:
                       description: State says how far the consumer has come.
                       type: string
@@ -459,10 +432,9 @@ spec:
                       description: UpdatedPods is how many are ready on the current
                         key.
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
-                      x-kubernetes-validations:
-                      - message: must be a whole number of 32 bits
-                        rule: self >= -2147483648 && self <= 2147483647
                   required:
                   - kind
                   - name
@@ -497,9 +469,6 @@ spec:
                       0.
                     format: int64
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number
-                      rule: type(self) == int
                   use:
                     description: Use says whether a gateway is connected with the
                       key.
@@ -522,9 +491,6 @@ spec:
                   deployment, or a new URL that lacks the current key. A spec change accepts that deployment. 0 means no change.
                 format: int64
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number
-                  rule: type(self) == int
               deploymentID:
                 description: DeploymentID identifies the Coder deployment in which
                   this object creates its keys.
@@ -542,9 +508,6 @@ spec:
                         was requested there.
                       format: int64
                       type: integer
-                      x-kubernetes-validations:
-                      - message: must be a whole number
-                        rule: type(self) == int
                     deploymentID:
                       description: DeploymentID identifies the deployment.
                       type: string
@@ -663,23 +626,14 @@ spec:
                     description: ConsumerWaitSeconds is that of spec.rotation.
                     format: int64
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number
-                      rule: type(self) == int
                   gracePeriodSeconds:
                     description: GracePeriodSeconds is that of spec.rotation.
                     format: int64
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number
-                      rule: type(self) == int
                   intervalSeconds:
                     description: IntervalSeconds is that of spec.rotation.
                     format: int64
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number
-                      rule: type(self) == int
                   rolledBack:
                     description: |-
                       RolledBack is true if Coder has listed keys of this object that are newer than its status, as it does after
@@ -699,9 +653,6 @@ spec:
                   No key is created until the kill switch is lifted. 0 means that it is off.
                 format: int64
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number
-                  rule: type(self) == int
               lastCreateAttemptTime:
                 description: |-
                   LastCreateAttemptTime is when the latest create request was sent. Orphans are deleted no sooner than the
@@ -721,9 +672,6 @@ spec:
                   nextSerial. Such a value revokes the keys issued so far, once.
                 format: int64
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number
-                  rule: type(self) == int
               lastHandledTrigger:
                 description: LastHandledTrigger is the latest value of spec.rotation.trigger
                   that a new key has served.
@@ -745,17 +693,11 @@ spec:
                   will use. It only grows, so no key name is used twice.
                 format: int64
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number
-                  rule: type(self) == int
               observedGeneration:
                 description: ObservedGeneration is the latest generation that the
                   operator has processed, or -1 before the first.
                 format: int64
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number
-                  rule: type(self) == int
               pendingKey:
                 description: |-
                   PendingKey marks a create request that may be in flight, or may have landed in Coder.
@@ -776,9 +718,6 @@ spec:
                     description: Serial is the serial of the requested key.
                     format: int64
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number
-                      rule: type(self) == int
                   trigger:
                     description: Trigger is the value of spec.rotation.trigger that
                       the key serves.
@@ -829,9 +768,6 @@ spec:
                         0.
                       format: int64
                       type: integer
-                      x-kubernetes-validations:
-                      - message: must be a whole number
-                        rule: type(self) == int
                     use:
                       description: Use says whether a gateway is connected with the
                         key.
@@ -871,9 +807,6 @@ spec:
                         description: Serial is the serial of the requested key.
                         format: int64
                         type: integer
-                        x-kubernetes-validations:
-                        - message: must be a whole number
-                          rule: type(self) == int
                       trigger:
                         description: Trigger is the value of spec.rotation.trigger
                           that the key serves.
@@ -888,9 +821,6 @@ spec:
                       A newer one retries at once.
                     format: int64
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number
-                      rule: type(self) == int
                   message:
                     description: Message says what went wrong.
                     type: string
@@ -901,10 +831,9 @@ spec:
                     description: Refusals counts the attempts in a row that certainly
                       created nothing.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number of 32 bits
-                      rule: self >= -2147483648 && self <= 2147483647
                   time:
                     description: Time is the earliest time of the next attempt.
                     format: date-time
@@ -921,9 +850,6 @@ spec:
                   is revoked. It only grows.
                 format: int64
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number
-                  rule: type(self) == int
               suspendedAt:
                 description: SuspendedAt is when the operator first saw spec.suspend
                   set.
@@ -936,9 +862,6 @@ spec:
                   operator deleted from a key that a person revoked.
                 format: int64
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number
-                  rule: type(self) == int
               url:
                 description: URL is where that deployment was last reached.
                 type: string

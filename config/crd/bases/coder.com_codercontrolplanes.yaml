@@ -183,9 +183,6 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
-                      x-kubernetes-validations:
-                      - message: must be a whole number
-                        rule: type(self) == int
                     reason:
                       description: |-
                         reason contains a programmatic identifier indicating the reason for the condition's last transition.
@@ -239,9 +236,6 @@ spec:
                   operator has processed, or -1 before the first.
                 format: int64
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number
-                  rule: type(self) == int
               operatorAccessReady:
                 description: OperatorAccessReady is true while Coder accepts that
                   token as an Owner's.
@@ -275,10 +269,9 @@ spec:
               untrackedKeyCount:
                 description: UntrackedKeyCount is the number of such keys.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number of 32 bits
-                  rule: self >= -2147483648 && self <= 2147483647
               untrackedKeys:
                 description: |-
                   UntrackedKeys are the oldest 100 keys in Coder that belong to no CoderAIGatewayKey which this operator sees.
