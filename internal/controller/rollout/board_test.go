@@ -208,7 +208,7 @@ func TestAPatchThatHangsHoldsUpNoOther(t *testing.T) {
 	}
 	w.fault = func(call memkube.Call) error {
 		if call.Name.Name == "d0" {
-			w.run(time.Second)
+			w.run(patchPatience)
 			report := w.rotate()
 			w.want("sent, and rolled", []any{report.Sent, len(report.Rolled)}, []any{false, 3*lanes - 1})
 		}
@@ -217,6 +217,22 @@ func TestAPatchThatHangsHoldsUpNoOther(t *testing.T) {
 	w.rotate()
 	w.run(0)
 	w.want("sent, with one patch each", fmt.Sprint(w.rotate().Sent, w.patches), fmt.Sprint(true, 3*lanes))
+}
+
+func TestALookForAnotherKeyDoesNotReportAPatchThatIsOnItsWay(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(object, "a", 1)
+	w.fault = func(call memkube.Call) error {
+		if call.Verb == memkube.Write {
+			w.ask(types.NamespacedName{Namespace: object.Namespace, Name: "other"}, 1, consumers.RollAll)
+			w.run(time.Second)
+			w.want("lists, and a report", []any{w.lists, w.rotate() != nil}, []any{8, false})
+		}
+		return nil
+	}
+	w.rotate()
+	w.run(0)
+	w.want("the first report", w.rotate().Consumers[0].State, v1alpha1.ConsumerRolling)
 }
 
 func TestAnOrderThatEndsSendsNoFurtherPatch(t *testing.T) {

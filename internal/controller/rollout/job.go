@@ -16,6 +16,8 @@ import (
 const (
 	// firstKeyDelay lets first keys share a look. They seldom have older pods, and nobody waits for the answer.
 	firstKeyDelay = 2 * time.Second
+	// The first report waits so long for the patches, so that a rotation needs no status write in between.
+	patchPatience = 2 * time.Second
 	// quickest is the time between looks while a rollout moves. It grows to timing.Recheck while nothing does.
 	quickest = time.Second
 )
@@ -30,6 +32,8 @@ type job struct {
 	since, changedAt, rolledAt time.Time
 	// lookAt is when it next needs a look, or zero if it never will.
 	lookAt time.Time
+	// reportBy is set by the first look.
+	reportBy time.Time
 
 	seen    sight
 	patches map[consumers.Ref]*patch
@@ -69,6 +73,10 @@ func (j *job) stopRolling() {
 			p.cancel()
 		}
 	}
+}
+
+func (j *job) isPatching() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(j.patches)), func(p *patch) bool { return p.busy })
 }
 
 func (j *job) hasRolled(ref consumers.Ref) bool { return slices.Contains(j.order.Rolled, ref.String()) }

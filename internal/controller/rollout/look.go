@@ -122,9 +122,9 @@ func (b *Board) deliver(v *visit, survey *consumers.Survey) {
 			// The words of a network error vary, and each change would cost a status write.
 			j.seen.failure = cmp.Or(before.failure, redact.Text(survey.Err.Error()))
 		}
-		if queued := b.queuePatches(j); queued && j.report == nil {
-			// The first report waits a moment for the patches, so that a rotation needs no status write in between.
-			j.lookAt = now.Add(quickest / 2)
+		j.reportBy = cmp.Or(j.reportBy, now.Add(patchPatience))
+		if b.queuePatches(j); j.report == nil && j.isPatching() && now.Before(j.reportBy) {
+			j.lookAt = j.reportBy
 		} else {
 			b.publish(j)
 		}

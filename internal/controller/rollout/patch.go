@@ -3,8 +3,6 @@ package rollout
 import (
 	"cmp"
 	"context"
-	"maps"
-	"slices"
 	"strconv"
 	"time"
 
@@ -39,8 +37,8 @@ type patch struct {
 	retryAt  time.Time
 }
 
-// queuePatches queues each patch that a job owes and that is due, and reports whether there was any.
-func (b *Board) queuePatches(j *job) (queued bool) {
+// queuePatches queues each patch that a job owes and that is due.
+func (b *Board) queuePatches(j *job) {
 	s, now := b.spaces[j.object.Namespace], b.now()
 	for _, w := range j.order.Targets(j.seen.Readers) {
 		if j.order.Restart().DoneFor(w) {
@@ -57,11 +55,10 @@ func (b *Board) queuePatches(j *job) (queued bool) {
 		if p.busy || now.Before(p.retryAt) {
 			continue
 		}
-		p.workload, p.busy, queued = w, true, true
+		p.workload, p.busy = w, true
 		s.queue = append(s.queue, p)
 	}
 	b.wakeLanes(j.object.Namespace, s)
-	return queued
 }
 
 // wakeLanes wakes an idle lane for each patch that waits.
@@ -136,7 +133,7 @@ func (b *Board) settlePatch(s *space, lane int, p *patch, err error) {
 		p.failure = cmp.Or(p.failure, redact.Text(err.Error()))
 		p.retryAt = now.Add(timing.Backoff(p.failures, time.Minute))
 	}
-	if !slices.ContainsFunc(slices.Collect(maps.Values(j.patches)), func(p *patch) bool { return p.busy }) {
+	if !j.isPatching() {
 		b.publish(j)
 		b.wakeLook(j.object.Namespace)
 	}
