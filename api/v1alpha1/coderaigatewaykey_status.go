@@ -199,9 +199,9 @@ type CoderAIGatewayKeyCurrent struct {
 	CoderAIGatewayKeyIdentity `json:",inline"`
 	// IssuedAt is when the key was written to the Secret.
 	IssuedAt metav1.Time `json:"issuedAt"`
-	// Revoked is true once Coder is known to have the key no more.
+	// This is true once Coder is known to have the key no more, for whatever cause.
 	// +optional
-	Revoked bool `json:"revoked,omitempty"`
+	Gone bool `json:"revoked,omitempty"`
 	// Use says whether a gateway is connected with the key.
 	// +optional
 	Use KeyUse `json:"use,omitempty"`

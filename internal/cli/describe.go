@@ -170,7 +170,7 @@ func (s *session) printKeys(d description) {
 	if pending := status.PendingKey; pending != nil {
 		show(plain, pending.Name, "Pending key "+pending.Name)
 	}
-	if current := status.CurrentKey; current != nil && current.Revoked {
+	if current := status.CurrentKey; current != nil && current.Gone {
 		show(urgent, current.Name, "Current key "+current.Name+": "+useOf(v1alpha1.UseGone))
 	} else if current != nil {
 		show(plain, current.Name, "Current key "+current.Name+": "+useOf(current.Use))

@@ -48,7 +48,7 @@ func revokesCurrentKey(key *keyObject) bool {
 // holdsKeyFrom reports whether the Secret holds a live key with at least the given serial.
 func holdsKeyFrom(key *keyObject, serial int64) bool {
 	current := key.Status.CurrentKey
-	return current != nil && !current.Revoked && current.Serial >= serial
+	return current != nil && !current.Gone && current.Serial >= serial
 }
 
 func isKillSwitchOn(key *keyObject) bool { return key.Status.KillSwitchGeneration != 0 }

@@ -36,7 +36,7 @@ func TestARevocationWorksWhateverTheSpecHolds(t *testing.T) {
 func TestARevocationIsDoneOnlyWhenEveryKeyBelowIsGone(t *testing.T) {
 	type status = v1alpha1.CoderAIGatewayKeyStatus
 	replaced := func(s *status) { s.RetiringKeys, s.CurrentKey.Serial = nil, 4 }
-	deleted := func(s *status) { s.RetiringKeys, s.CurrentKey.Revoked = nil, true }
+	deleted := func(s *status) { s.RetiringKeys, s.CurrentKey.Gone = nil, true }
 	for name, c := range map[string]struct {
 		reason v1alpha1.Reason
 		change func(*status)
@@ -72,7 +72,7 @@ func TestTheQuestionSaysWhetherANewKeyFollows(t *testing.T) {
 		s, _ := sessionAtNoon()
 		key := rotatedKey(v1alpha1.ReasonSuspended)
 		if key.Spec.Suspend = true; c.killSwitch {
-			key.Status.KillSwitchGeneration, key.Status.CurrentKey.Revoked = 1, true
+			key.Status.KillSwitchGeneration, key.Status.CurrentKey.Gone = 1, true
 		}
 		planned, err := s.planRevocation(key, c.keepCurrent)
 		question := strings.Join(planned.consequences, " ")

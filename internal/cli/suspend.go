@@ -64,7 +64,7 @@ func (s *session) planResumption(key *keyObject) (change, error) {
 		}
 	})}
 	// The kill switch was lifted while the object was suspended, but this is the step that brings a key back.
-	if current := key.Status.CurrentKey; current != nil && current.Revoked && !isKillSwitchOn(key) {
+	if current := key.Status.CurrentKey; current != nil && current.Gone && !isKillSwitchOn(key) {
 		c.consequences = []string{"The key in the Secret was deleted in Coder. This has the operator issue another."}
 	}
 	return s.changeSpec(key, wanted, suspendField, c)

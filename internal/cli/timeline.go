@@ -36,7 +36,7 @@ func timeline(key *keyObject) []moment {
 	}
 	if current := status.CurrentKey; current != nil {
 		event := "issued; in the Secret"
-		if current.Revoked {
+		if current.Gone {
 			event = "issued; in the Secret, but since deleted in Coder"
 		} else if condemned.has(current.CoderAIGatewayKeyIdentity) {
 			event = "issued; in the Secret, and to be deleted at once"

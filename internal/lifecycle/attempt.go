@@ -112,7 +112,7 @@ func (f Facts) retiringAfterPromotion() (keys []retiring) {
 			keys = append(keys, key)
 		}
 	}
-	if previous := f.status.CurrentKey; previous != nil && !previous.Revoked {
+	if previous := f.status.CurrentKey; previous != nil && !previous.Gone {
 		keys = append(keys, f.replaced(previous.Identity(), previous.Use))
 	}
 	return keys

@@ -3,7 +3,7 @@
 //
 // A key is created only by issue. A key is deleted only by revoke, sweep, retire, inherit and deleteObject, or by a
 // cleanup record that deleteObject (delete.go) or leaveFormerDeployments (deployment.go) has written.
-// While an object's pass hangs, the controller's backstop deletes the keys for which IsCondemned is true.
+// While an object's pass hangs, the controller's backstop deletes the keys for which IsSurelyCondemned is true.
 package lifecycle
 
 import (

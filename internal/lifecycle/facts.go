@@ -102,6 +102,11 @@ type Coder struct {
 	Deletes   map[string]DeleteResult
 }
 
+func (c Coder) hasDeleted(id string) bool {
+	last, tried := c.Deletes[id]
+	return tried && !last.Problem.Exists()
+}
+
 // Sighting is what this process's lists have shown of a key.
 type Sighting struct {
 	ID string
@@ -133,9 +138,7 @@ func (f Facts) isDeleting() bool { return f.Object.DeletionTimestamp != nil }
 
 func (f Facts) hasReached(t time.Time) bool { return !f.Now.Before(t) }
 
-// currentIsGone reports whether Coder has the current key no more, for whatever cause. Its stored name is older than
-// the glossary, in which a key is revoked only by revokeBelowSerial.
-func (f Facts) currentIsGone() bool { return f.status.CurrentKey != nil && f.status.CurrentKey.Revoked }
+func (f Facts) currentIsGone() bool { return f.status.CurrentKey != nil && f.status.CurrentKey.Gone }
 
 // holds reports whether the Secret's value is, or starts like, the given key.
 func (f Facts) holds(id string) bool { return f.Secret.Key != nil && f.Secret.Key.ID == id }

@@ -39,8 +39,7 @@ func inherit(f Facts) (r result) {
 		graceEnd := key.InheritedAt.Add(f.spec().Rotation.GracePeriod())
 		// Invariant (P2): a key stays on the list for its grace period, in case Coder's list only lags.
 		if key.Use = f.list().UseOfOther(key.ID, key.Use); key.Use == v1alpha1.UseGone && f.hasReached(graceEnd) {
-			last, tried := f.Coder.Deletes[key.ID]
-			r.announce(f.says().InheritedKeyEnded(key.Name, tried && !last.Problem.Exists()))
+			r.announce(f.says().InheritedKeyEnded(key.Name, f.Coder.hasDeleted(key.ID)))
 			continue
 		}
 		s.InheritedKeys, r = append(s.InheritedKeys, key), r.then(f.retireInherited(key, graceEnd))

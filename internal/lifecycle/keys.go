@@ -81,8 +81,7 @@ func (f Facts) isGone(key identity) bool {
 }
 
 func (f Facts) hasDeleted(key identity) bool {
-	last, tried := f.Coder.Deletes[key.ID]
-	return tried && !last.Problem.Exists() && last.Serial == key.Serial
+	return f.Coder.hasDeleted(key.ID) && f.Coder.Deletes[key.ID].Serial == key.Serial
 }
 
 // deleteKey asks for a delete, unless the last one failed a moment ago. Each key waits alone, so none holds up another.
@@ -93,8 +92,8 @@ func (f Facts) deleteKey(key keylist.Key, listSince time.Time) result {
 		return waiting(last.RetryAt, failure)
 	}
 	_, isOurs := f.owner().Serial(key.Name)
-	isOrphan := isOurs && !f.isNamed(key.ID) && (!tried || !history.Has(f.status, key.Name)) // A list may lag.
-	return result{step: Step{Action: Delete, Key: key, ListSince: listSince, Orphan: isOrphan}, verdict: failure}
+	unnamed := isOurs && !f.isNamed(key.ID) && (!tried || !history.Has(f.status, key.Name)) // A list may lag.
+	return result{step: Step{Action: Delete, Key: key, ListSince: listSince, Unnamed: unnamed}, verdict: failure}
 }
 
 // correctIDs takes IDs from the list, in case the answer to a create had the wrong one.
@@ -109,7 +108,7 @@ func correctIDs(f Facts) (r result) {
 		}
 		// If the Secret shows that the listed key is another of the same name, the current one is gone.
 		if current != nil && differs(current.Identity()) &&
-			(f.holds(listed.ID) || (!current.Revoked && (held == nil || held.Serial != current.Serial))) {
+			(f.holds(listed.ID) || (!current.Gone && (held == nil || held.Serial != current.Serial))) {
 			r.edit(f).CurrentKey.ID = listed.ID
 		}
 	}
@@ -119,7 +118,7 @@ func correctIDs(f Facts) (r result) {
 // noteUse shows in status whether each key is in use. Only a change of that costs a write.
 func noteUse(f Facts) (r result) {
 	s := r.edit(f)
-	if key := s.CurrentKey; key != nil && !key.Revoked {
+	if key := s.CurrentKey; key != nil && !key.Gone {
 		key.Use = keylist.UseOf(f.listed(), key.ID, key.Use)
 	}
 	for i, key := range s.RetiringKeys {
@@ -142,7 +141,7 @@ func dropGoneKeys(f Facts) (r result) {
 		s.RetiringKeys = slices.DeleteFunc(s.RetiringKeys, func(other retiring) bool { return other.Name == key.Name })
 		isCurrent := s.CurrentKey != nil && s.CurrentKey.Name == key.Name
 		if isCurrent {
-			s.CurrentKey.Revoked, s.CurrentKey.Use = true, v1alpha1.UseGone
+			s.CurrentKey.Gone, s.CurrentKey.Use = true, v1alpha1.UseGone
 		}
 		if f.isCondemned(key) && !f.hasDeleted(key) {
 			r.announce(f.says().KeyNotListed(key.Name))

@@ -36,5 +36,5 @@ func TestARevokedKeyThatALaggingListStillShowsIsNoOrphan(t *testing.T) {
 	w.Coder.Deletes[keyOf(19).ID] = DeleteResult{Serial: 19, Problem: stillListed}
 	plan := w.decide(t)
 	fixture.Same(t, gist(plan), "delete 19")
-	fixture.Same(t, plan.Step.Orphan, false)
+	fixture.Same(t, plan.Step.Unnamed, false)
 }

@@ -16,7 +16,7 @@ func killSwitch(f Facts) (r result) {
 	switch {
 	case f.currentIsBack():
 		s := r.edit(f)
-		s.CurrentKey.Revoked, s.CurrentKey.Use, s.KillSwitchGeneration, s.KillSwitch = false, "", 0, nil
+		s.CurrentKey.Gone, s.CurrentKey.Use, s.KillSwitchGeneration, s.KillSwitch = false, "", 0, nil
 		if history.Reopen(s, current.Name); pulled {
 			r.announce(f.says().KeyIsBack(current.Name))
 		}
@@ -43,7 +43,7 @@ func (f Facts) mayBeKilled() bool {
 // currentIsBack is true after a list that lagged, a restore of Coder's database, or one of an older status.
 func (f Facts) currentIsBack() bool {
 	current := f.status.CurrentKey
-	return current != nil && (current.Revoked || f.status.KillSwitchGeneration != 0) && f.isListed(current.ID) &&
+	return current != nil && (current.Gone || f.status.KillSwitchGeneration != 0) && f.isListed(current.ID) &&
 		f.sighting(current.Identity()).ListIsNewer
 }
 

@@ -54,9 +54,9 @@ type Step struct {
 	Marked *v1alpha1.CoderAIGatewayKeyStatus
 	// Urgent is true for the create that replaces a stolen key, and DryRun if the Secret write must be tried first.
 	Urgent, DryRun bool
-	// Key is for Delete. Orphan is true if status does not name it, and so will not show that it has gone.
-	Key    keylist.Key
-	Orphan bool
+	// Key is for Delete. Unnamed is true if status does not name it, and so will not show that it has gone.
+	Key     keylist.Key
+	Unnamed bool
 	// Record is for Record.
 	Record *record.Record
 }

@@ -32,7 +32,7 @@ func revokedBelow(spec *spec, s *status) int64 {
 
 // LiveKeys are the keys that status takes to be valid: the current one, and then the retiring ones.
 func LiveKeys(s *v1alpha1.CoderAIGatewayKeyStatus) (keys []v1alpha1.CoderAIGatewayKeyIdentity) {
-	if current := s.CurrentKey; current != nil && !current.Revoked {
+	if current := s.CurrentKey; current != nil && !current.Gone {
 		keys = append(keys, current.Identity())
 	}
 	for _, key := range s.RetiringKeys {
@@ -61,8 +61,8 @@ func CondemnedKeys(object *v1alpha1.CoderAIGatewayKey) []v1alpha1.CoderAIGateway
 	})
 }
 
-// IsCondemned reports whether a key that Coder lists for the object is to be deleted whatever the Secret holds.
-func IsCondemned(object *v1alpha1.CoderAIGatewayKey, key keylist.Key) bool {
+// IsSurelyCondemned reports whether a key that Coder lists for the object is condemned whatever the Secret holds.
+func IsSurelyCondemned(object *v1alpha1.CoderAIGatewayKey, key keylist.Key) bool {
 	return key.Serial < RevokedBelow(object) ||
 		(object.DeletionTimestamp != nil && object.Spec.DeletionPolicy != v1alpha1.DeletionPolicyRetain)
 }

@@ -23,7 +23,7 @@ func Next(
 	spec v1alpha1.CoderAIGatewayKeyRotationSpec, status *v1alpha1.CoderAIGatewayKeyStatus, now time.Time,
 ) (Rotation, error) {
 	window, err := parseWindow(spec.Window)
-	if err != nil || status.CurrentKey == nil || status.CurrentKey.Revoked || spec.Interval() == 0 {
+	if err != nil || status.CurrentKey == nil || status.CurrentKey.Gone || spec.Interval() == 0 {
 		return Rotation{}, err
 	}
 	due := status.CurrentKey.IssuedAt.Add(spec.Interval())

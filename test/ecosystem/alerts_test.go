@@ -41,7 +41,7 @@ var troubles = []struct {
 			reasons := []v1alpha1.Reason{
 				v1alpha1.ReasonSuspended, v1alpha1.ReasonKeyDeletedExternally, v1alpha1.ReasonCoderUnavailable,
 			}
-			w.key.Status.KillSwitchGeneration, w.key.Status.CurrentKey.Revoked = 1, true
+			w.key.Status.KillSwitchGeneration, w.key.Status.CurrentKey.Gone = 1, true
 			w.key.Status.Conditions = conditions(reasons[min(w.elapsed/(20*minute), 2)], false)
 		}},
 	{"an object cannot be decoded", "CoderKeysUndecodableObject", "gateways/key", minute, inTime, hour,

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/yaml"
 
 	"coder-key-operator/api/v1alpha1"
@@ -168,7 +169,7 @@ func TestAnUpgradeWithoutRenewalKeepsTheSuppliedToken(t *testing.T) {
 }
 
 func TestAnUpgradeInTheOperatorsNamespaceKeepsTheSecret(t *testing.T) {
-	const namespace = "one-for-all"
+	namespace := "one-for-all-" + rand.String(5)
 	s := upgrading(t, harness.Options{Namespace: namespace, OperatorNamespace: namespace})
 	s.expireSupplied()
 	before := s.Secret(tokenSecret)

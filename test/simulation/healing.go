@@ -321,7 +321,7 @@ func (w *world) isOutOfReach(object *key, reachable *deployment) bool {
 		return serial < status.RevokedBelowSerial &&
 			(isElsewhere || (w.workingToken(nameOf(object)) == nil && w.happened(tokenThefts...)))
 	}
-	if current := status.CurrentKey; current != nil && !current.Revoked && isStranded(current.ID, current.Serial) {
+	if current := status.CurrentKey; current != nil && !current.Gone && isStranded(current.ID, current.Serial) {
 		return true
 	}
 	return reachable == nil && slices.ContainsFunc(status.RetiringKeys,

@@ -58,7 +58,7 @@ func (o *objectFacts) asksForKey(object *key) bool {
 // mayLookBack reports whether status takes its key for valid again, and a list since the pull may have shown it.
 func (w *world) mayLookBack(o *objectFacts, object *key) bool {
 	current := object.Status.CurrentKey
-	return current != nil && !current.Revoked && slices.ContainsFunc(w.keys, func(key *keyFacts) bool {
+	return current != nil && !current.Gone && slices.ContainsFunc(w.keys, func(key *keyFacts) bool {
 		return key.Name == current.Name && max(key.killedAt, key.deletedAt) > o.pulledAt
 	})
 }

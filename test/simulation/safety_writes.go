@@ -106,7 +106,7 @@ func (w *world) checkReplacement(o *objectFacts, before, after *key) {
 		key := w.keysByID[old.ID]
 		return key != nil && key.alive && key.coder == replaced.coder && !key.copied
 	}
-	looksTheSame := current.Revoked && replaced.coder.DeploymentID() == after.Status.DeploymentID &&
+	looksTheSame := current.Gone && replaced.coder.DeploymentID() == after.Status.DeploymentID &&
 		!slices.ContainsFunc(after.Status.RetiringKeys, isLacking)
 	if !replaced.coder.isNamedBy(&after.Status) && !looksTheSame {
 		if o.specChangedAt < w.movedAt && o.amnesiaAt == 0 {
@@ -117,7 +117,7 @@ func (w *world) checkReplacement(o *objectFacts, before, after *key) {
 
 	// The operator may miss a revocation only if it came after a list that followed the need.
 	killedAt := replaced.killedAt
-	lifted := before.Status.CurrentKey != nil && before.Status.CurrentKey.Revoked && o.specChangedAt > killedAt
+	lifted := before.Status.CurrentKey != nil && before.Status.CurrentKey.Gone && o.specChangedAt > killedAt
 	missed := slices.ContainsFunc(w.actor.process.lists, func(at int) bool {
 		return at > o.needsListAfter && at <= killedAt
 	})

@@ -107,7 +107,7 @@ var moving = []bug{
 	never("the check for a copy of Coder", "lifecycle/deployment.go", "f.mayBeCopy(was.URL, f.isHere)"),
 	never("the deadline of a key in a former Coder", "controller/cleanup/reconciler.go", "p.spares(key, object)"),
 	never("a revocation after a record's deadline is set", "controller/cleanup/reconciler.go",
-		"lifecycle.IsCondemned(object, key)"),
+		"lifecycle.IsSurelyCondemned(object, key)"),
 	{"a revoked key's own record", "lifecycle/deployment.go", "min(below, f.status.RevokedBelowSerial)", "0"},
 }
 

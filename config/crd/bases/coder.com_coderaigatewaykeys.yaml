@@ -461,8 +461,8 @@ spec:
                     description: Name is the key's name in Coder.
                     type: string
                   revoked:
-                    description: Revoked is true once Coder is known to have the key
-                      no more.
+                    description: This is true once Coder is known to have the key
+                      no more, for whatever cause.
                     type: boolean
                   serial:
                     description: Serial counts the object's create requests, from

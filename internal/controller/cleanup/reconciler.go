@@ -167,7 +167,7 @@ func (p pass) finish(ctx context.Context, conn *connection.Connection, view conn
 // spares reports whether a key is in use before its deadline, and nobody has ordered it deleted (P1).
 func (p pass) spares(key keylist.Key, object *v1alpha1.CoderAIGatewayKey) bool {
 	lives := object != nil && keyname.OwnerOf(object.UID) == p.job.Owner && object.DeletionTimestamp == nil
-	return lives && !lifecycle.IsCondemned(object, key) && !key.IsUnused() && p.now().Before(p.job.Deadline)
+	return lives && !lifecycle.IsSurelyCondemned(object, key) && !key.IsUnused() && p.now().Before(p.job.Deadline)
 }
 
 // follow replaces the record with one for its control plane's new address. A crash leaves both, which is harmless.

@@ -80,7 +80,7 @@ func (r *reconciler) backstop(ctx context.Context, name types.NamespacedName) (t
 		return r.now().Add(backstopRetry), nil
 	}
 	for _, key := range list.Keys {
-		if !lifecycle.IsCondemned(object, key) {
+		if !lifecycle.IsSurelyCondemned(object, key) {
 			continue
 		}
 		if err := view.Client.DeleteKey(ctx, key.ID); err != nil {

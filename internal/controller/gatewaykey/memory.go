@@ -70,7 +70,7 @@ func (m *memory) sight(
 		note(key.Identity(), false)
 	}
 	if current := status.CurrentKey; current != nil {
-		note(current.Identity(), current.Revoked)
+		note(current.Identity(), current.Gone)
 	}
 	return sightings
 }

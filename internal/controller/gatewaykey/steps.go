@@ -150,7 +150,7 @@ func (p *pass) delete(ctx context.Context, step lifecycle.Step) {
 		problem = p.explain(err)
 	case p.memory.deletes.results[step.Key.ID].Problem == stillListed && p.object.DeletionTimestamp == nil:
 		problem = stillListed // Invariant (P8): after one such answer, only a list shows that the key is gone.
-	case step.Orphan:
+	case step.Unnamed:
 		p.announce(ctx, p.object, message.About{Object: p.object}.OrphanDeleted(step.Key.Name))
 	}
 	now := p.now()
