@@ -63,7 +63,7 @@ var retiring = []bug{
 	always("the wait for a key in use", "lifecycle/retire.go", "listed.IsUnused()"),
 	never("unbroken lists before a key is unused", "connection/poll.go",
 		"c.view.Problem.Exists() || now.Sub(unbroken.Begun) > keylist.MaxAge"),
-	after("the live read before a delete", prepare, "p.turn.denied = false",
+	after("the live read before a delete", prepare, "isCreate := step.Action == lifecycle.Create",
 		"; if step.Action == lifecycle.Delete { p.fresh.object, p.fresh.secret = true, true }"),
 	{"new reads after a slow step", prepare, "f.object, f.secret = false, false", ""},
 	{"a grace period from the roll", "lifecycle/roll.go", "stampUp(report.RolledAt)", "stampUp(order.IssuedAt)"},
