@@ -25,7 +25,7 @@ func (r *Registry) CallerFor(target loop.Target) *Caller {
 // TakeTurn returns nil if the rate limit or the target's share has no room. The target is woken when it has the turn.
 func (k *Caller) TakeTurn(c *Connection, lane Lane) *Turn {
 	t := k.turns[lane]
-	if t != nil && t.connection != c {
+	if t != nil && (t.connection != c || t.isBlocked()) {
 		t.End()
 	}
 	if t == nil || t.is(ended) {

@@ -18,7 +18,7 @@ const (
 	Paced Lane = iota
 	// Routine is for the deletes that no person is waiting for.
 	Routine
-	// Urgent is for a revocation: its deletes, and the create that replaces a stolen key.
+	// Urgent is for a revocation, with the create that replaces a stolen key, and for cleanup records.
 	Urgent
 	// Lanes is their number.
 	Lanes
@@ -104,6 +104,14 @@ func (t *Turn) is(state turnState) bool {
 	t.connection.mu.Lock()
 	defer t.connection.mu.Unlock()
 	return t.state == state
+}
+
+// isBlocked is true for a paced turn that was handed over before Coder said to wait.
+func (t *Turn) isBlocked() bool {
+	c := t.connection
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return t.state == held && t.share.lane == Paced && c.registry.now().Before(c.ration.blockedUntil)
 }
 
 // End gives the turn, or the place, to whoever is next. Ending it again does nothing.

@@ -100,6 +100,17 @@ func TestNobodyWaitsBehindThoseWhoNoLongerWantATurn(t *testing.T) {
 	fixture.Same(t, takeTurn(p.Connection, in("a", "stolen"), Urgent) != nil, true)
 }
 
+func TestATurnThatWasHandedOverWaitsOutALaterRetryAfter(t *testing.T) {
+	p := newPolled(t)
+	takeAll(p.Connection, object("next"), Paced)[0].End()
+	p.woken = nil
+	p.ration.hear(coder.Budget{}, time.Minute, p.now)
+	fixture.Same(t, takeTurn(p.Connection, object("next"), Paced) != nil, false)
+	p.runFor(time.Minute)
+	p.wantWoken("the wait", "next")
+	fixture.Same(t, takeTurn(p.Connection, object("next"), Paced) != nil, true)
+}
+
 func TestATargetThatChangesItsConnectionLeavesTheOldQueue(t *testing.T) {
 	p := newPolled(t)
 	takeAll(p.Connection, in("a", 1), Paced)
@@ -110,7 +121,7 @@ func TestATargetThatChangesItsConnectionLeavesTheOldQueue(t *testing.T) {
 func TestNobodyWaitsForTheTurnsOfOthers(t *testing.T) {
 	p := newRationed(t)
 	record := loop.Target{Loop: loop.CleanupRecords, Name: types.NamespacedName{Namespace: "victim"}}
-	held := len(takeAll(p.Connection, record, Routine))
+	held := len(takeAll(p.Connection, record, Urgent))
 	for i := range 100 {
 		neighbour := p.registry.For(named(fmt.Sprint(i)))
 		neighbour.Use(p.View().Client, "")

@@ -157,7 +157,7 @@ func (p pass) finish(ctx context.Context, conn *connection.Connection, view conn
 	if keys = slices.DeleteFunc(keys, func(key keylist.Key) bool { return p.spares(key, object) }); len(keys) == 0 {
 		return nil
 	}
-	if p.caller.TakeTurn(conn, connection.Routine) != nil {
+	if p.caller.TakeTurn(conn, connection.Urgent) != nil {
 		deleteKeys(ctx, view.Client, keys)
 		p.since = p.connections.Tick()
 	}

@@ -92,13 +92,12 @@ func (p *pass) listServes(step lifecycle.Step) bool {
 		!list.Begun.Before(step.ListSince) && p.now().Sub(list.Begun) <= keylist.MaxAge
 }
 
-// takeTurn uses the urgent lane only for an object that the pool treats as urgent too, so that no turn of that lane
-// is handed to an object which waits in line for a worker.
+// takeTurn keeps the urgent lane for revocations. Their passes wait for no worker, so its turns do not lie idle.
 func (p *pass) takeTurn(step lifecycle.Step) bool {
 	lane := connection.Routine
 	if step.Action == lifecycle.Create && !step.Urgent {
 		lane = connection.Paced
-	} else if lifecycle.IsRevoking(p.object) {
+	} else if step.Urgent || lifecycle.IsRevoking(p.object) {
 		lane = connection.Urgent
 	}
 	p.turn = p.caller.TakeTurn(p.connection, lane)
