@@ -152,7 +152,7 @@ type unreadable struct {
 }
 
 func (u unreadable) Error() string {
-	return fmt.Sprintf("it has a value that cannot be read, in %s; mend that with kubectl edit --subresource=status", u.fields)
+	return "it has a value that cannot be read, in " + u.fields + "; mend that with kubectl edit --subresource=status"
 }
 
 // listKeys lists the key objects in the session's namespace, or in all, that match a label selector.
